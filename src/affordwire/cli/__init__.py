@@ -1,0 +1,47 @@
+"""The command line. A command's module is imported only when it runs, which keeps help quick."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from affordwire.errors import AffordwireError
+
+COMMANDS = {
+    "quickstart": "go from nothing to an evaluated policy and its report",
+    "download": "fetch the official demonstrations",
+    "demos": "record scripted demonstrations",
+    "label": "find the contact targets in demonstrations",
+    "prepare": "render demonstrations into a training dataset",
+    "train": "train a policy, or resume its training",
+    "eval": "evaluate a checkpoint or a policy server in closed loop",
+    "study": "train and evaluate the paper's grid of variants",
+    "report": "write the page for a study or an evaluation",
+    "serve": "answer openpi's and StarVLA's clients",
+    "doctor": "check rendering, assets, versions and devices",
+}
+SIMULATOR_MODULES = {"h5py", "libero", "mujoco", "numba", "robosuite"}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="affordwire", description="Contact labels, affordance policies and LIBERO evaluation."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(arguments[:1]).command
+    try:
+        import_module(f"{__name__}.{command}").main(arguments[1:])
+    except (AffordwireError, OSError) as error:
+        sys.exit(f"affordwire {command}: {error}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in SIMULATOR_MODULES:
+            raise
+        sys.exit(
+            f"affordwire {command}: this needs the simulator, and {error.name} is not installed. "
+            'Install the [libero] extra: pip install ".[libero]" in a clone of affordwire.'
+        )
+    except KeyboardInterrupt:
+        print(f"affordwire {command}: interrupted; finished work is kept.", file=sys.stderr)
+        sys.exit(130)

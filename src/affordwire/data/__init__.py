@@ -1,0 +1,1 @@
+"""From recorded demonstrations to contact labels and a prepared dataset."""

@@ -1,0 +1,1 @@
+"""The simulator: tasks, scenes, stepping and cameras. The only importer of LIBERO."""
