@@ -1,0 +1,109 @@
+"""A task's stock environment, kept for what only LIBERO can say: scene sampling and the goal."""
+
+import tempfile
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affordwire.errors import AffordwireError
+from affordwire.sim.stock import hushed, libero_envs
+from affordwire.sim.tasks import Task, read_bddl
+
+MAX_PLACEMENT_ATTEMPTS = 100
+
+
+class Environment:
+    """LIBERO's environment for `task`, compiled once, after `edit` has changed its XML."""
+
+    def __init__(self, task: Task, edit: Callable[[str], str] = str) -> None:
+        self.task = task
+        self.stock = _build(task, edit)
+        self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
+        self._joint_samplers = list(self.stock.object_property_initializers)
+        self._geoms_of = cache(self._mark_geoms)
+        self.stock.check_contact = self._touching
+
+    @property
+    def goal(self) -> list[list[str]]:
+        """The goal's conditions, such as ["on", "akita_black_bowl_1", "plate_1"]."""
+        return self.stock.parsed_problem["goal_state"]
+
+    def holds(self, condition: list[str]) -> bool:
+        return bool(self.stock._eval_predicate(condition))
+
+    def succeeded(self) -> bool:
+        return all(self.holds(condition) for condition in self.goal)
+
+    @cached_property
+    def fixtures(self) -> list[int]:
+        """The bodies whose sampled poses are in the model, and so in no recorded state."""
+        return [self.stock.obj_body_id[name] for name in self.stock.fixtures_dict]
+
+    def sample_scene(self, random: np.random.RandomState, builds: int = 1) -> int:
+        """Draw a scene with the numbers that a hard reset takes, but without rebuilding.
+
+        Stock adds its drawer and knob samplers again each time it builds the model, and draws from
+        every copy. `builds` is how often it has built so far; the new count is returned.
+        """
+        from robosuite.utils.errors import RandomizationError
+
+        ambient = np.random.get_state()
+        np.random.set_state(random.get_state())
+        try:
+            for attempt in range(1, MAX_PLACEMENT_ATTEMPTS + 1):
+                self.stock.object_property_initializers = self._joint_samplers * (builds + attempt)
+                self.model.body_pos[:], self.model.body_quat[:] = self.stock.compiled_poses
+                try:
+                    self.stock.reset()
+                except RandomizationError:
+                    continue
+                return builds + attempt
+        finally:
+            random.set_state(np.random.get_state())
+            np.random.set_state(ambient)
+        raise AffordwireError(f"{self.task.bddl}: its objects do not fit. Widen their regions.")
+
+    def _touching(self, first: Any, second: Any) -> bool:
+        """robosuite's `check_contact` for two objects, without its Python loop over names."""
+        pairs = self.data.contact.geom
+        return bool((self._geoms_of(first)[pairs] & self._geoms_of(second)[pairs[:, ::-1]]).any())
+
+    def _mark_geoms(self, thing: Any) -> np.ndarray:
+        names = [self.model.geom(geom).name for geom in range(self.model.ngeom)]
+        return np.isin(names, thing.contact_geoms)
+
+
+def _build(task: Task, edit: Callable[[str], str]) -> Any:
+    envs = libero_envs()
+    from robosuite import load_controller_config
+
+    def compile_edited(self: Any) -> None:
+        problem._initialize_sim(self, edit(self.model.get_xml()))
+        self.compiled_poses = self.sim.model.body_pos.copy(), self.sim.model.body_quat.copy()
+
+    ambient = np.random.get_state()
+    with hushed(), tempfile.TemporaryDirectory() as folder:
+        bddl = Path(folder, "task.bddl")
+        bddl.write_text(read_bddl(task.bddl), encoding="ascii", errors="replace")
+        try:
+            problem = envs.TASK_MAPPING[envs.bddl_utils.get_problem_info(bddl)["problem_name"]]
+            return type(problem.__name__, (problem,), {"_initialize_sim": compile_edited})(
+                str(bddl),
+                robots=["Panda"],
+                controller_configs=load_controller_config(default_controller="OSC_POSE"),
+                initialization_noise=None,
+                use_camera_obs=False,
+                use_object_obs=True,
+                has_offscreen_renderer=False,
+                hard_reset=False,
+            )
+        except Exception as error:  # LIBERO's parser raises bare `Exception`s.
+            raise AffordwireError(
+                f"LIBERO cannot build {task.bddl} ({type(error).__name__}: {error}). "
+                "Check the file's syntax and object names, and run `affordwire doctor`."
+            ) from error
+        finally:
+            np.random.set_state(ambient)

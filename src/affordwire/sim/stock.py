@@ -1,0 +1,41 @@
+"""Stock LIBERO, imported without its prompts, its printing or its files in the home folder."""
+
+import contextlib
+import io
+import logging
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from types import ModuleType
+from unittest import mock
+
+from affordwire.sim.installation import assets_folder, simulator_versions
+
+
+@contextlib.contextmanager
+def hushed() -> Iterator[None]:
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@cache
+def libero_envs() -> ModuleType:
+    """The module `libero.libero.envs`, set to read the chosen assets."""
+    simulator_versions()
+    logging.getLogger("robosuite_logs").disabled = True
+    with (
+        hushed(),
+        tempfile.TemporaryDirectory() as config,
+        mock.patch.dict(os.environ, LIBERO_CONFIG_PATH=config),
+        # robosuite opens /tmp/robosuite.log, which fails once another user owns that file.
+        mock.patch("logging.FileHandler", lambda _: logging.NullHandler()),
+    ):
+        import libero.libero
+
+        libero.libero._assets_path_cache = str(assets_folder())
+        import libero.libero.envs
+
+    return libero.libero.envs

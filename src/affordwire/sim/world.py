@@ -1,0 +1,120 @@
+"""A LIBERO task to act in: stock's scenes, physics and observations, without stock's overhead."""
+
+from functools import cached_property
+
+import mujoco
+import numpy as np
+from jaxtyping import Float, UInt8
+from numpy.typing import ArrayLike
+
+from affordwire.conventions import ACTION_DIM, CONTROL_HZ, GRIPPER_OPEN, Rendering
+from affordwire.errors import AffordwireError
+from affordwire.sim.cameras import Cameras
+from affordwire.sim.controller import Controller
+from affordwire.sim.environment import Environment
+from affordwire.sim.robot import FINGERS
+from affordwire.sim.scene import Scene
+from affordwire.sim.tasks import Task, init_states
+
+SETTLE_STEPS = 10
+REST = (0.0,) * 6 + (GRIPPER_OPEN,)
+
+
+class World:
+    """One task's simulator. Call `start_trial` or `start_fresh` before each episode."""
+
+    def __init__(self, task: Task, rendering: Rendering) -> None:
+        self.task, self.rendering = task, rendering
+        self.environment = Environment(task)
+        self.model, self.data = self.environment.model, self.environment.data
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+        self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
+        self._seen = Scene(self.model)
+        self._resets: dict[int, list[tuple[dict, int]]] = {}
+
+    def start_trial(self, trial: int, seed: int) -> None:
+        """Begin the episode that stock reaches at its `trial`-th reset after `env.seed(seed)`."""
+        if trial >= len(self._init_states):
+            raise AffordwireError(
+                f"{self.task.name} has {len(self._init_states)} init states, too few for "
+                f"{trial + 1} trials. Lower --trials, or use --fresh-scenes."
+            )
+        # Fixture poses are not in the init states. They depend on all the earlier resets' draws.
+        random = np.random.RandomState(seed)
+        resets = self._resets.setdefault(seed, [(random.get_state(legacy=False), 1)])
+        for reset in range(min(trial, len(resets) - 1), trial + 1):
+            random.set_state(resets[reset][0])
+            builds = self.environment.sample_scene(random, resets[reset][1])
+            resets[reset + 1 : reset + 2] = [(random.get_state(legacy=False), builds)]
+        self._begin(self._init_states[trial])
+
+    def start_fresh(self, trial: int, seed: int) -> None:
+        """Begin in a newly sampled scene, which the arguments and the task alone decide."""
+        key = [seed, trial, *self.task.name.encode()]
+        self.environment.sample_scene(np.random.RandomState(np.random.MT19937(key)))
+        self._begin(self.snapshot())
+
+    def step(self, action: ArrayLike) -> bool:
+        """Make one control step, and say whether the task's goal then holds."""
+        self._advance(action)
+        return self.environment.succeeded()
+
+    def images(self) -> UInt8[np.ndarray, "view size size 3"]:
+        return self._cameras.render(self._observe())
+
+    def state(self) -> Float[np.ndarray, "8"]:
+        return self._observe().state()
+
+    def project(self, point: Float[np.ndarray, "3"]) -> Float[np.ndarray, "view 2"]:
+        return self._observe().project(point)
+
+    def snapshot(self) -> Float[np.ndarray, "state"]:
+        """Time, joint positions and joint velocities, as LIBERO stores them."""
+        return np.concatenate([[self.data.time], self.data.qpos, self.data.qvel])
+
+    def close(self) -> None:
+        if cameras := vars(self).pop("_cameras", None):
+            cameras.close()
+
+    @cached_property
+    def _cameras(self) -> Cameras:
+        return Cameras(self.model, self.rendering)
+
+    @cached_property
+    def _init_states(self) -> np.ndarray:
+        states = init_states(self.task)
+        if states.shape[1:] != self.snapshot().shape:
+            raise AffordwireError(
+                f"The init states of {self.task.bddl} were made for a scene with other objects. "
+                "Make them again, or use --fresh-scenes."
+            )
+        return states
+
+    def _begin(self, state: Float[np.ndarray, "state"]) -> None:
+        self._controller = Controller(self.model, self.data)
+        self.data.time = state[0]
+        self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
+        for _ in range(SETTLE_STEPS):
+            self._advance(REST)
+
+    def _advance(self, action: ArrayLike) -> None:
+        action = np.asarray(action, dtype=np.float64)
+        if action.shape != (ACTION_DIM,) or not np.isfinite(action).all():
+            raise AffordwireError(f"An action is {ACTION_DIM} finite numbers, not {action}.")
+        # Stock observes during the last substep but one: poses from before it, fingers from after
+        # it, and the stoves' glow from the previous control step.
+        qpos = self.data.qpos
+        before = qpos.copy()
+        for substep in range(self._substeps - 2):
+            self._controller.substep(action, first=substep == 0)
+        poses = qpos.copy()
+        self._controller.substep(action, first=False)
+        self._observed = poses, qpos[FINGERS].copy(), before
+        self._controller.substep(action, first=False)
+
+    def _observe(self) -> Scene:
+        poses, fingers, before = self._observed
+        self._seen.pose(poses)
+        self._seen.light_stoves(before)
+        self._seen.data.qpos[FINGERS] = fingers
+        return self._seen
