@@ -1,0 +1,1 @@
+"""The policy: backbones, affordance head, bridge and action expert."""

@@ -1,0 +1,1 @@
+"""Training a policy on a prepared dataset, in one process or many."""
