@@ -72,6 +72,7 @@ PRESETS: dict[str, Config] = {
             backbone="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
             image_size=512,
             expert_width=384,
+            expert_mlp=1536,
             head_width=128,
         ),
         runtime=RuntimeConfig(micro_batch=4),
@@ -82,6 +83,7 @@ PRESETS: dict[str, Config] = {
             image_size=96,
             state="position",
             expert_width=128,
+            expert_mlp=256,
             attention_size=32,
             head_width=64,
         ),
@@ -93,7 +95,7 @@ PRESETS: dict[str, Config] = {
             noise_draws=4,
         ),
         data=DatasetSettings(Rendering(size=96), jpeg_quality=None, frame_stride=3),
-        runtime=RuntimeConfig(micro_batch=32, loader_threads=1, save_every=500),
+        runtime=RuntimeConfig(micro_batch=32, loader_threads=1, measure_every=250, save_every=500),
     ),
 }
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from affordwire.errors import AffordwireError
+
 Wiring = Literal[
     "base", "cat-lazy", "res-lazy", "cat-active", "res-active", "no-stop-grad", "oracle-input"
 ]
@@ -39,6 +41,8 @@ class ModelConfig:
     """What the expert is told of the robot: `position` is hand position and finger opening."""
     expert_width: int = 1024
     """Width of the action expert."""
+    expert_mlp: int = 4096
+    """Hidden units of each MLP in the expert."""
     attention_size: int = 64
     """Width of each attention head in the expert and in `nano`."""
     head_width: int = 256
@@ -50,3 +54,23 @@ class ModelConfig:
     flow_steps: int = 4
     """Euler steps from noise to actions."""
     nano: NanoConfig = field(default_factory=NanoConfig)
+
+    def __post_init__(self) -> None:
+        if self.wiring not in WIRINGS:
+            raise AffordwireError(f"There is no wiring {self.wiring!r}. Try {', '.join(WIRINGS)}.")
+        multiples = {
+            "attention_size": (self.attention_size, 4),
+            "head_width": (self.head_width, 4),
+            "expert_width": (self.expert_width, self.attention_size),
+        }
+        if self.backbone == "nano":
+            multiples["nano_width"] = self.nano.nano_width, self.attention_size
+            multiples["image_size"] = self.image_size, 16
+        for name, (value, unit) in multiples.items():
+            if unit > 0 and value % unit:
+                raise AffordwireError(f"{name} is {value}. Give a multiple of {unit}.")
+
+    @property
+    def views(self) -> int:
+        """Images that the backbone sees: the two cameras', and the oracle's heatmap if any."""
+        return 3 if self.wiring == "oracle-input" else 2

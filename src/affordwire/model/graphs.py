@@ -1,0 +1,47 @@
+"""Replaying inference as CUDA graphs. At batch 1, launching kernels costs more than running them."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import torch
+from torch import Tensor
+
+Outputs = tuple[Tensor, Tensor | None]
+WARM_UP_CALLS = 3  # Compilation and the libraries' lazy set-up must be over before the capture.
+
+
+class Graphs:
+    """One graph for each variant of a function and each shape of its inputs, in one memory pool."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._pool = torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream(device)
+        self._captured: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor], Outputs]] = {}
+
+    def run(
+        self, function: Callable[..., Outputs], tensors: Sequence[Tensor], variant: Hashable
+    ) -> Outputs:
+        """`function(*tensors)`. Copy the outputs before the next call, which overwrites them."""
+        key = variant, *(tensor.shape for tensor in tensors)
+        with torch.cuda.device(self._device):
+            if key not in self._captured:
+                self._captured[key] = self._capture(function, tensors)
+            graph, slots, outputs = self._captured[key]
+            for slot, tensor in zip(slots, tensors, strict=True):
+                slot.copy_(tensor)
+            graph.replay()
+        return outputs
+
+    def _capture(
+        self, function: Callable[..., Outputs], tensors: Sequence[Tensor]
+    ) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Outputs]:
+        slots = [tensor.to(self._device, copy=True) for tensor in tensors]
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            for _ in range(WARM_UP_CALLS):
+                function(*slots)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            outputs = function(*slots)
+        return graph, slots, outputs

@@ -1,0 +1,104 @@
+"""The affordance head (Eq. 3): a pyramid over four layers' tokens, steered by the instruction.
+
+Feature maps keep their channels last: batch, view, row, column, channel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+TAPS = 4
+BACKGROUND_LOGIT = -5.0  # About the mean of a label, so that training need not begin by finding it.
+
+
+class AffordanceHead(nn.Module):
+    """Turns hidden states into the feature r and into one heatmap for each view.
+
+    Stages F0 to F3 work at 1/2, 1, 2 and 4 times the token grid, and read the taps from the last
+    to the first. F1 gives r. The heatmaps have `4 * upsample` pixels a token.
+    """
+
+    def __init__(
+        self, hidden_width: int, instruction_width: int, width: int = 256, upsample: int = 4
+    ) -> None:
+        super().__init__()
+        self.instruction = nn.Sequential(
+            nn.LayerNorm(instruction_width), nn.Linear(instruction_width, width), nn.SiLU()
+        )
+        self.stages = nn.ModuleList(
+            [
+                Stage(hidden_width, width, channels=width, factor=1, coarser=None),
+                Stage(hidden_width, width, channels=width, factor=1, coarser=width),
+                Stage(hidden_width, width, channels=width // 2, factor=2, coarser=width),
+                Stage(hidden_width, width, channels=width // 4, factor=4, coarser=width // 2),
+            ]
+        )
+        self.output = Unfold(width // 4, 1, upsample)
+        nn.init.constant_(self.output.bias, BACKGROUND_LOGIT)
+
+    def forward(
+        self,
+        taps: Sequence[Float[Tensor, "batch view row column hidden"]],
+        instruction: Float[Tensor, "batch instruction"],
+        decode: bool = True,
+    ) -> tuple[
+        Float[Tensor, "batch view row column width"], Float[Tensor, "batch view y x"] | None
+    ]:
+        """Return r, at unit magnitude, and the heatmaps' logits unless `decode` is off."""
+        steering = self.instruction(instruction)[:, None, None, None]
+        fused = self.stages[0](_halve(taps[3]), None, steering)
+        fused = self.stages[1](taps[2], fused, steering)
+        feature = F.layer_norm(fused, fused.shape[-1:])
+        if not decode:
+            return feature, None
+        fused = self.stages[2](taps[1], fused, steering)
+        fused = self.stages[3](taps[0], fused, steering)
+        return feature, self.output(fused.relu()).squeeze(-1).float()
+
+
+class Stage(nn.Module):
+    """Reads one tap out onto this stage's grid, and fuses it with the coarser stage."""
+
+    def __init__(
+        self, hidden: int, steering: int, channels: int, factor: int, coarser: int | None
+    ) -> None:
+        super().__init__()
+        self.readout = Unfold(hidden, channels, factor)
+        self.upsample = Unfold(coarser, channels, 2) if coarser else None
+        self.film = nn.Linear(steering, 4 * channels)
+        self.mix = nn.Conv2d(channels, channels, 3, padding=1)
+
+    def forward(self, tap: Tensor, coarser: Tensor | None, steering: Tensor) -> Tensor:
+        read_scale, read_shift, scale, shift = self.film(steering).chunk(4, dim=-1)
+        fused = self.readout(F.layer_norm(tap, tap.shape[-1:]))
+        fused = torch.addcmul(read_shift, fused, 1 + read_scale)
+        if self.upsample is not None:
+            fused = fused + self.upsample(coarser)[:, :, : fused.shape[2], : fused.shape[3]]
+        steered = torch.addcmul(shift, fused, 1 + scale).relu_()
+        mixed = self.mix(steered.flatten(0, 1).permute(0, 3, 1, 2))
+        return fused + mixed.permute(0, 2, 3, 1).reshape(fused.shape)
+
+
+class Unfold(nn.Linear):
+    """Turns each cell into `factor` by `factor` cells: a transposed convolution as one matmul."""
+
+    def __init__(self, before: int, after: int, factor: int) -> None:
+        super().__init__(before, after * factor**2)
+        self.factor = factor
+
+    def forward(self, cells: Tensor) -> Tensor:
+        blocks = super().forward(cells).unflatten(-1, (self.factor, self.factor, -1))
+        return blocks.transpose(3, 4).flatten(4, 5).flatten(2, 3)
+
+
+def _halve(cells: Tensor) -> Tensor:
+    pooled = F.avg_pool2d(cells.flatten(0, 1).permute(0, 3, 1, 2), 2, ceil_mode=True)
+    return pooled.permute(0, 2, 3, 1).unflatten(0, cells.shape[:2])

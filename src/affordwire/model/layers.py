@@ -1,0 +1,30 @@
+"""Small pieces that the backbones and the expert share."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+
+def split_heads(packed: Tensor, parts: int, size: int) -> tuple[Tensor, ...]:
+    """Split a projection's output into `parts` tensors shaped batch, head, length, size."""
+    return tuple(part.transpose(1, 2) for part in packed.unflatten(-1, (parts, -1, size)).unbind(2))
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+) -> Float[Tensor, "batch length width"]:
+    return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+
+
+def mlp(before: int, hidden: int, after: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(before, hidden), nn.GELU(), nn.Linear(hidden, after))
+
+
+def waves(values: Float[Tensor, "*n"], width: int, fastest: float) -> Float[Tensor, "*n width"]:
+    """Sines and cosines of `values`, at rates from one radian a unit up to `fastest`."""
+    rates = torch.linspace(0, math.log(fastest), width // 2, device=values.device).exp()
+    angles = values[..., None] * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)

@@ -1,0 +1,104 @@
+"""A vision-language transformer small enough to train from scratch on a laptop's CPU."""
+
+import math
+import re
+import zlib
+
+import torch
+from torch import Tensor, nn
+
+from affordwire.model.backbone import MAX_TOKENS, Backbone
+from affordwire.model.config import ModelConfig
+from affordwire.model.layers import attend, mlp, split_heads, waves
+
+STRIDE = 16
+MAX_VIEWS = 3
+# There is no vocabulary. A word's hash picks two rows of the table, and it is embedded as their
+# sum, so two words share an embedding only once in 130,000 pairs.
+ROWS = 512
+
+
+class Nano(Backbone):
+    """Image tokens see one another. Each word sees the images and the words up to itself."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.width, self.depth = config.nano.nano_width, config.nano.nano_layers
+        grid = config.image_size // STRIDE
+        self.stem = Stem(config.nano.stem_width, self.width)
+        self.words = nn.Embedding(ROWS, self.width)
+        nn.init.normal_(self.words.weight, std=0.5)
+        self.word_places = nn.Parameter(0.2 * torch.randn(MAX_TOKENS, self.width))
+        # Every wiring has a row for the oracle's view, so that a seed gives all the same weights.
+        self.cell_places = nn.Parameter(
+            _grid_waves(grid, self.width) + 0.3 * torch.randn(MAX_VIEWS, 1, self.width)
+        )
+        self.layers = nn.ModuleList(
+            Block(self.width, config.attention_size) for _ in range(self.depth)
+        )
+        positions = torch.arange(config.views * grid**2).view(-1, grid, grid)
+        self.register_buffer("positions", positions, persistent=False)
+
+    def tokenize(self, instruction: str) -> list[int]:
+        words = re.findall(r"\w+", instruction.lower())
+        return [zlib.crc32(word.encode()) % ROWS**2 for word in words]
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.words(tokens // ROWS) + self.words(tokens % ROWS)
+
+    def encode(self, pixels: Tensor, text: Tensor) -> list[Tensor]:
+        cells = (self.stem(pixels) + self.cell_places[: pixels.shape[1]]).flatten(1, 2)
+        tokens = torch.cat([cells, text + self.word_places[: text.shape[1]]], dim=1)
+        order = torch.arange(tokens.shape[1], device=tokens.device)
+        visible = order <= order.clamp_min(cells.shape[1] - 1)[:, None]
+        hidden = []
+        for layer in self.layers:
+            tokens = self.run(layer, tokens, visible)
+            hidden.append(tokens)
+        return hidden
+
+    def blocks(self) -> list[nn.Module]:
+        return [self.stem, *self.layers]
+
+
+class Stem(nn.Module):
+    """Three convolutions that leave one token for each 16 by 16 pixels."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.convolutions = nn.Sequential(
+            nn.Conv2d(3, channels, 4, stride=4),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(2 * channels, width, 3, stride=2, padding=1),
+        )
+        for convolution in self.convolutions[::2]:
+            nn.init.kaiming_normal_(convolution.weight)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        maps = self.convolutions(pixels.flatten(0, 1).permute(0, 3, 1, 2))
+        return self.norm(maps.permute(0, 2, 3, 1).flatten(1, 2)).unflatten(0, pixels.shape[:2])
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, attention_size: int) -> None:
+        super().__init__()
+        self.attention_size = attention_size
+        self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query_key_value = nn.Linear(width, 3 * width, bias=False)
+        self.output = nn.Linear(width, width)
+        self.mlp = mlp(width, 2 * width, width)
+
+    def forward(self, tokens: Tensor, visible: Tensor) -> Tensor:
+        packed = self.query_key_value(self.attention_norm(tokens))
+        query, key, value = split_heads(packed, 3, self.attention_size)
+        tokens = tokens + self.output(attend(query, key, value, visible))
+        return tokens + self.mlp(self.mlp_norm(tokens))
+
+
+def _grid_waves(grid: int, width: int) -> Tensor:
+    """A smooth code for each cell's place, so that attention can read a position from the start."""
+    axis = waves(torch.linspace(-1, 1, grid), width // 2, fastest=max(math.pi * grid / 2, 1))
+    return torch.cat([axis.repeat_interleave(grid, dim=0), axis.repeat(grid, 1)], dim=-1)

@@ -1,0 +1,106 @@
+"""The stream of training batches. A step's samples, noise and shifts follow from the seed alone.
+
+So there is no random state and no data position to save, and the number of processes changes
+nothing: each draws the whole step's numbers and keeps its share.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+
+import numpy as np
+import torch
+from jaxtyping import Int, UInt8
+from numpy.lib.stride_tricks import sliding_window_view
+
+from affordwire.conventions import ACTION_DIM, VIEWS
+from affordwire.data.dataset import Dataset
+from affordwire.model.network import Inputs, Lesson, Network
+from affordwire.training.config import TrainConfig
+
+Batch = tuple[Inputs, Lesson]
+ORDER, DRAWS = 0, 1  # Separate streams of random numbers.
+LAST_TIME = 0.999
+
+
+class Batches:
+    def __init__(
+        self, dataset: Dataset, network: Network, config: TrainConfig, share: slice = slice(None)
+    ) -> None:
+        self.dataset, self.config, self.share = dataset, config, share
+        self.chunk = network.config.chunk
+        self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
+        kept_back = np.isin(dataset.frames["episode"], _held_out(dataset, config.held_out))
+        self.training, self.held_out = np.flatnonzero(~kept_back), np.flatnonzero(kept_back)
+        self._order = lru_cache(maxsize=2)(self._shuffle)
+
+    def inputs(self, samples: Int[np.ndarray, " n"]) -> Inputs:
+        rows = self.dataset.frames[samples]
+        prompts, state = self.prompts[rows["episode"]], rows["state"].copy()
+        arrays = self.dataset.images(samples), prompts, state, rows["oracle"].copy()
+        return Inputs(*map(torch.from_numpy, arrays))
+
+    def at(self, step: int) -> Batch:
+        """This process's share of a step's batch. The first step is 0."""
+        size, draws, shift = self.config.batch_size, self.config.noise_draws, self.config.shift
+        random = np.random.default_rng([self.config.seed, DRAWS, step])
+        noise = random.standard_normal((size, draws, self.chunk, ACTION_DIM), np.float32)
+        time = np.maximum(1 - random.beta(1.5, 1, (size, draws)) / LAST_TIME, 0).astype(np.float32)
+        moves = random.integers(-shift, shift + 1, (size, len(VIEWS), 2))[self.share]
+        epochs, places = np.divmod(step * size + np.arange(size)[self.share], len(self.training))
+        samples = np.array([self._order(e)[p] for e, p in zip(epochs, places, strict=True)])
+
+        inputs, targets = self.inputs(samples), self.dataset.frames["targets"][samples]
+        if shift:
+            moved = (moves / self.dataset.settings.rendering.size).astype(np.float32)
+            targets = targets + moved
+            inputs = inputs._replace(
+                images=torch.from_numpy(_move(inputs.images.numpy(), moves, shift)),
+                oracle=inputs.oracle + torch.from_numpy(moved[:, 0]),
+            )
+        actions = self.dataset.chunks(samples, self.chunk)
+        arrays = actions, targets, noise[self.share], time[self.share]
+        return inputs, Lesson(*map(torch.from_numpy, arrays))
+
+    def stream(self, start: int, threads: int, pin: bool = False) -> Iterator[Batch]:
+        """The batches from `start` on, read ahead. File reads and JPEG decoding release the GIL."""
+
+        def load(step: int) -> Batch:
+            inputs, lesson = self.at(step)
+            if not pin:
+                return inputs, lesson
+            pinned = torch.Tensor.pin_memory
+            return Inputs(*map(pinned, inputs)), Lesson(*map(pinned, lesson))
+
+        # A new thread starts on GPU 0, where pinning would open a context for every process.
+        device = torch.cuda.current_device() if pin else -1
+        with ThreadPoolExecutor(threads, "loader", torch.cuda.set_device, (device,)) as pool:
+            ahead: deque[Future[Batch]] = deque()
+            for step in range(start, self.config.steps):
+                ahead.append(pool.submit(load, step))
+                if len(ahead) > threads:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+
+    def _shuffle(self, epoch: int) -> Int[np.ndarray, " n"]:
+        return np.random.default_rng([self.config.seed, ORDER, epoch]).permutation(self.training)
+
+
+def _held_out(dataset: Dataset, count: int) -> list[int]:
+    """The last `count` episodes of each task that has more than that."""
+    tasks = defaultdict(list)
+    for number, episode in enumerate(dataset.episodes):
+        tasks[episode.suite, episode.task].append(number)
+    return [n for all_ in tasks.values() if len(all_) > count for n in all_[len(all_) - count :]]
+
+
+def _move(
+    images: UInt8[np.ndarray, "n view side side 3"], moves: Int[np.ndarray, "n view 2"], most: int
+) -> UInt8[np.ndarray, "n view side side 3"]:
+    """Move each image right and down by its own number of pixels, repeating its edges."""
+    padded = np.pad(images, [(0, 0), (0, 0), (most, most), (most, most), (0, 0)], mode="edge")
+    windows = sliding_window_view(padded, images.shape[2:], axis=(2, 3, 4))
+    sample, view = np.indices(moves.shape[:2])
+    return windows[sample, view, most - moves[..., 1], most - moves[..., 0], 0]

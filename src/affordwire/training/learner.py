@@ -1,0 +1,146 @@
+"""One optimiser step, on one device or many, and the state that resuming it needs."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard, register_fsdp_forward_method
+from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.nn.parallel import DistributedDataParallel
+
+from affordwire.model.checkpoint import OPTIMIZER
+from affordwire.model.hardware import uses_bf16
+from affordwire.model.network import Inputs, Lesson, Network
+from affordwire.training.config import RuntimeConfig, TrainConfig
+from affordwire.training.team import Team
+
+FINAL_RATE = 0.04
+MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+def schedule(step: int, config: TrainConfig) -> float:
+    """The share of the peak rates used at a step: a linear rise, then a cosine."""
+    warmup = round(config.warmup * config.steps)
+    if step < warmup:
+        return (step + 1) / warmup
+    progress = (step - warmup) / max(config.steps - warmup, 1)
+    return FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class Learner:
+    def __init__(
+        self, network: Network, config: TrainConfig, runtime: RuntimeConfig, team: Team
+    ) -> None:
+        self.network, self.config, self.team = network.to(team.device).train(), config, team
+        self.micro_batch = runtime.micro_batch
+        self.bf16 = uses_bf16(runtime.precision, team.device)
+        network.backbone.recompute = runtime.activation_checkpointing
+        if runtime.compile == "on" or (runtime.compile == "auto" and team.device.type == "cuda"):
+            network.compile_blocks()
+        self.model = _parallelise(network, runtime, team)
+
+        backbone = list(network.backbone.parameters())
+        head = list(network.wiring.head.parameters()) if network.wiring else []
+        bridge = list(network.wiring.bridge.parameters()) if network.wiring else []
+        control = [*network.expert.parameters(), *bridge]
+        # Under one shared norm, the affordance loss would rescale the backbone's update.
+        self._clipped_apart = [backbone + control, head] if head else [backbone + control]
+        self._peak_rates = config.backbone_learning_rate, config.learning_rate
+        self.optimizer = torch.optim.AdamW(
+            [{"params": backbone}, {"params": control + head}],
+            betas=(0.9, 0.95),
+            weight_decay=config.weight_decay,
+            fused=True,
+        )
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.team.device.type, torch.bfloat16, self.bf16)
+
+    def step(self, step: int, inputs: Inputs, lesson: Lesson) -> Float[Tensor, "3"]:
+        """Learn from a batch without waiting for the device. Return both losses and the norm."""
+        tensors = [tensor.to(self.team.device, non_blocking=True) for tensor in (*inputs, *lesson)]
+        count = math.ceil(len(inputs.images) / self.micro_batch)
+        losses = torch.zeros(2, device=self.team.device)
+        parts = zip(*(tensor.tensor_split(count) for tensor in tensors), strict=True)
+        for number, part in enumerate(parts, start=1):
+            with self._averaging(number == count):
+                losses += self._accumulate(
+                    Inputs(*part[: len(inputs)]),
+                    Lesson(*part[len(inputs) :]),
+                    weight=len(part[0]) / len(inputs.images),
+                )
+        norm = sum(
+            _whole(nn.utils.clip_grad_norm_(group, self.config.clip_norm, foreach=True))
+            for group in self._clipped_apart
+        )
+        for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * schedule(step, self.config)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return torch.stack([*losses, norm])
+
+    def state(self, optimizer: bool) -> dict[str, Tensor]:
+        """Whole tensors, in the leader's host memory. Every process must call this."""
+        tensors = self.network.state_dict()
+        if optimizer:
+            for name, parameter in self.network.named_parameters():
+                for moment in MOMENTS:
+                    tensors[f"{OPTIMIZER}{moment}.{name}"] = self.optimizer.state[parameter][moment]
+        gathered = ((name, _whole(tensor)) for name, tensor in tensors.items())
+        return {name: tensor.cpu() for name, tensor in gathered if self.team.leads}
+
+    def restore_optimizer(self, step: int, tensors: Mapping[str, Tensor]) -> None:
+        for name, parameter in self.network.named_parameters():
+            self.optimizer.state[parameter] = {
+                "step": torch.tensor(float(step), device=self.team.device),
+                **{
+                    moment: _laid_out_like(parameter, tensors[f"{OPTIMIZER}{moment}.{name}"])
+                    for moment in MOMENTS
+                },
+            }
+
+    def _accumulate(self, inputs: Inputs, lesson: Lesson, weight: float) -> Float[Tensor, "2"]:
+        with self.autocast():
+            action, affordance = self.model(inputs, lesson)
+        if affordance is None:
+            affordance = torch.zeros_like(action)
+        (weight * (action + self.config.affordance_weight * affordance)).backward()  # Eq. 4
+        return weight * torch.stack([action, affordance]).detach()
+
+    @contextmanager
+    def _averaging(self, last: bool) -> Iterator[None]:
+        """DDP averages gradients once a step. FSDP does so each time, to keep them sharded."""
+        if isinstance(self.model, DistributedDataParallel) and not last:
+            with self.model.no_sync():
+                yield
+        else:
+            yield
+
+
+def _parallelise(network: Network, runtime: RuntimeConfig, team: Team) -> nn.Module:
+    if team.size == 1:
+        return network
+    if runtime.parallel == "ddp":
+        return DistributedDataParallel(
+            network, broadcast_buffers=False, gradient_as_bucket_view=True
+        )
+    mesh = init_device_mesh(team.device.type, (team.size,))
+    for module in [*network.backbone.blocks(), network]:
+        fully_shard(module, mesh=mesh)
+    register_fsdp_forward_method(network, "diagnose")
+    return network
+
+
+def _whole(tensor: Tensor) -> Tensor:
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+
+def _laid_out_like(parameter: Tensor, whole: Tensor) -> Tensor:
+    if isinstance(parameter, DTensor):
+        mesh, placements = parameter.device_mesh, parameter.placements
+        return distribute_tensor(whole, mesh, placements, src_data_rank=None).clone()
+    return torch.empty_like(parameter).copy_(whole)

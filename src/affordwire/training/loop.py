@@ -1,0 +1,118 @@
+"""Training from start to finish. Calling it again resumes."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from affordwire.config import Config
+from affordwire.data.dataset import Dataset
+from affordwire.errors import AffordwireError
+from affordwire.model.checkpoint import find_checkpoint, read_checkpoint, read_tensors
+from affordwire.model.network import Network, build
+from affordwire.training.batches import Batches
+from affordwire.training.learner import Learner
+from affordwire.training.metrics import Log, Meter, measure_head
+from affordwire.training.run import Run
+from affordwire.training.team import Team, join
+
+
+def train(config: Config, data: Path, out: Path, init_from: Path | None = None) -> Path:
+    """Train on the dataset in `data`, and return the path of the final weights in `out`."""
+    run = Run(Path(out), config, Dataset(data))
+    origin = None if init_from is None else find_checkpoint(init_from)
+    team = join(config.runtime.device)
+    share = team.share(config.train.batch_size)
+    with ExitStack() as stack:
+        if team.leads:
+            stack.enter_context(run.own(origin))
+        team.wait()
+        if not run.weights.exists():
+            learner, start = _begin(run, team, origin)
+            batches = Batches(run.dataset, learner.network, config.train, share)
+            log = stack.enter_context(closing(Log(run, start))) if team.leads else None
+            _loop(run, learner, batches, log, start)
+    return run.weights
+
+
+def _loop(run: Run, learner: Learner, batches: Batches, log: Log | None, start: int) -> None:
+    runtime, team, meter = run.config.runtime, learner.team, Meter(learner)
+    rollouts = None
+    if runtime.rollout_every is not None:
+        from affordwire.training.rollouts import Rollouts
+
+        rollouts = Rollouts(run)
+    stream = batches.stream(start, runtime.loader_threads, pin=team.device.type == "cuda")
+    with _deferred_signals() as received, closing(stream):
+        for step, batch in enumerate(meter.timed(stream), start + 1):
+            meter.add(learner.step(step - 1, *batch))
+            if log:
+                log.advance()
+            stop = team.largest(max(received, default=0))
+            last = step == run.config.train.steps
+            check = runtime.rollout_every is not None and step % runtime.rollout_every == 0
+            save = stop or last or check or step % runtime.save_every == 0
+            measure = step == 1 or last or step % runtime.measure_every == 0
+            if not (save or measure or step % runtime.log_every == 0):
+                continue
+            values = meter.read(step)
+            if measure and learner.network.wiring and not stop:
+                values |= measure_head(learner, batches)
+            if log:
+                log.write(step, values)
+            saved = run.save(learner, step) if save else None
+            if stop:
+                raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
+            if check and saved and log and rollouts:
+                log.write(step, {"success_rate": rollouts.success_rate(saved, step)})
+            team.wait()
+            meter.restart()
+
+
+def _begin(run: Run, team: Team, origin: Path | None) -> tuple[Learner, int]:
+    """The learner as the last checkpoint left it, or a new one, and the steps made so far."""
+    config, saved = run.config, run.checkpoints()
+    if not saved:
+        return Learner(_first_network(run, origin), config.train, config.runtime, team), 0
+    network, provenance = read_checkpoint(saved[-1])
+    learner = Learner(network, config.train, config.runtime, team)
+    learner.restore_optimizer(provenance.step, read_tensors(saved[-1], optimizer=True))
+    return learner, provenance.step
+
+
+def _first_network(run: Run, origin: Path | None) -> Network:
+    model, seed = run.config.model, run.config.train.seed
+    if origin is None:
+        network = build(model, seed)
+        network.scaling.fit(run.dataset.actions, run.dataset.frames["state"])
+        return network
+    # The weights only make sense with the statistics that they were trained with, so those stay.
+    source, _ = read_checkpoint(origin)
+    network = build(model, seed, source.backbone.description)
+    tensors, wanted = source.state_dict(), network.state_dict()
+    if source.wiring is None or network.wiring is None:
+        tensors = {name: tensor for name, tensor in tensors.items() if name in wanted}
+        tensors = {n: t for n, t in wanted.items() if n.startswith("wiring.")} | tensors
+    shapes = [{name: tensor.shape for name, tensor in each.items()} for each in (tensors, wanted)]
+    if misfits := sorted({name for name, _ in shapes[0].items() ^ shapes[1].items()}):
+        raise AffordwireError(
+            f"{origin} has another architecture: {misfits[0]} does not fit. Give --init-from's "
+            "own model settings, for instance with --config and the config.json of its run."
+        )
+    network.load_state_dict(tensors)
+    return network
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM, so that the step can end and be saved."""
+    received: list[int] = []
+    before = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

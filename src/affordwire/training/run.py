@@ -1,0 +1,71 @@
+"""A run's folder: whose it is, and its checkpoints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from affordwire.config import Config
+from affordwire.data.dataset import Dataset
+from affordwire.errors import AffordwireError
+from affordwire.files import claim, write_json
+from affordwire.model.checkpoint import WEIGHTS, Provenance, read_header, write_checkpoint
+from affordwire.training.learner import Learner
+
+FORMAT_VERSION = 1
+
+
+class Run:
+    def __init__(self, folder: Path, config: Config, dataset: Dataset) -> None:
+        self.folder, self.dataset = folder, dataset
+        self.config = replace(config, data=dataset.settings)
+        self.weights = folder / WEIGHTS
+
+    @contextmanager
+    def own(self, init_from: Path | None) -> Iterator[None]:
+        """Take the folder, unless it holds other work or another trainer is at work in it."""
+        record = self.folder / "run.json"
+        if not record.exists() and (self.weights.exists() or self.checkpoints()):
+            raise AffordwireError(f"{self.folder} holds other weights. Choose another --out.")
+        claim(
+            record,
+            {
+                "format_version": FORMAT_VERSION,
+                "model": asdict(self.config.model),
+                "train": asdict(self.config.train),
+                "dataset": self.dataset.fingerprint,
+                "init_from": init_from and read_header(init_from)["fingerprint"],
+            },
+        )
+        try:
+            lock = FileLock(self.folder / ".training.lock").acquire(blocking=False)
+        except Timeout:
+            raise AffordwireError(
+                f"Another process is training in {self.folder}. Stop it, or choose another --out."
+            ) from None
+        with lock:
+            # What a kill left half written can be as large as a checkpoint.
+            for place in self.folder, self.folder / "checkpoints":
+                for stale in [*place.glob(".partial-*"), *place.glob(".tmp??????")]:
+                    stale.unlink()
+            write_json(self.folder / "config.json", asdict(self.config))
+            yield
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("checkpoints/step-*.safetensors"))
+
+    def save(self, learner: Learner, step: int) -> Path:
+        """Write a checkpoint to resume from or, after the last step, the final weights."""
+        final = step == self.config.train.steps
+        path = self.weights if final else self.folder / f"checkpoints/step-{step:09}.safetensors"
+        tensors = learner.state(optimizer=not final)
+        if learner.team.leads:
+            provenance = Provenance(self.dataset.settings.rendering, self.dataset.simulator, step)
+            write_checkpoint(path, learner.network, provenance, tensors)
+            for old in self.checkpoints()[: -self.config.runtime.keep]:
+                old.unlink()
+        learner.team.wait()
+        return path

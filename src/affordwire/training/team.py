@@ -1,0 +1,67 @@
+"""The processes that train together: those that torchrun started, or this one alone."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from affordwire.errors import AffordwireError
+from affordwire.model.hardware import choose_device
+
+PATIENCE = timedelta(hours=2)  # The others wait while the leader saves or runs a closed-loop check.
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the process that writes."""
+        return self.rank == 0
+
+    def share(self, batch_size: int) -> slice:
+        each, left = divmod(batch_size, self.size)
+        if left:
+            raise AffordwireError(
+                f"A batch of {batch_size} does not divide among {self.size} processes. "
+                "Change --batch-size or the number of processes."
+            )
+        return slice(self.rank * each, (self.rank + 1) * each)
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values / self.size
+
+    def largest(self, value: int) -> int:
+        """Agree on a number. This waits for the other processes, but not for any GPU."""
+        if self.size == 1:
+            return value
+        shared = torch.tensor(value)
+        dist.all_reduce(shared, dist.ReduceOp.MAX)
+        return int(shared)
+
+    def wait(self) -> None:
+        self.largest(0)
+
+
+def join(device_name: str) -> Team:
+    """The process group outlives a run, so that a study can make many runs in one launch."""
+    device = choose_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return Team(device)
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    if not dist.is_initialized():
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(backend, timeout=PATIENCE)
+        atexit.register(dist.destroy_process_group)
+    return Team(device, dist.get_rank(), dist.get_world_size())
