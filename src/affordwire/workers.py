@@ -32,16 +32,16 @@ class WorkerDied(AffordwireError):
 
 
 class Worker:
-    """A process that calls `function` on each message. A callable object keeps its state there.
+    """A process that calls `build` once, then answers each message with the function it built.
 
     Unlike multiprocessing's, loky's processes do not import the parent's main script, so that
     script needs no guard and its imports (torch, say) cost the workers nothing.
     """
 
-    def __init__(self, function: Callable[[Any], Any]) -> None:
+    def __init__(self, build: Callable[[], Callable[[Any], Any]]) -> None:
         self._connection, theirs = Pipe()
         self._process = loky.backend.get_context("loky").Process(
-            target=_answer, args=(cloudpickle.dumps(function), theirs), env=ONE_THREAD, daemon=True
+            target=_answer, args=(cloudpickle.dumps(build), theirs), env=ONE_THREAD, daemon=True
         )
         with theirs:
             self._process.start()
@@ -84,7 +84,10 @@ def ready(workers: Iterable[Worker]) -> list[Worker]:
 def spread(
     function: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None = None
 ) -> Iterator[Result]:
-    """Yield `function(job)` for each job, as they finish. One worker means this process."""
+    """Yield `function(job)` for each job, as they finish. One worker means this process.
+
+    A callable object keeps its state from job to job within a worker.
+    """
     jobs = iter(jobs)
     first = list(islice(jobs, count_workers(workers)))
     if len(first) <= 1:
@@ -92,7 +95,7 @@ def spread(
         yield from map(function, jobs)
         return
     with ExitStack() as stack:
-        busy = [stack.enter_context(closing(Worker(function))) for _ in first]
+        busy = [stack.enter_context(closing(Worker(lambda: function))) for _ in first]
         for worker, job in zip(busy, first, strict=True):
             worker.send(job)
         while busy:
@@ -130,7 +133,7 @@ def shard(items: Sequence[Job]) -> Sequence[Job]:
 
 def _answer(pickled: bytes, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    function = cache(lambda: cloudpickle.loads(pickled))
+    function = cache(lambda: cloudpickle.loads(pickled)())
     with suppress(Exception):  # Begin the imports now. If one fails, it fails again below.
         function()
     with suppress(EOFError, ConnectionError):  # The parent is gone.

@@ -1,0 +1,62 @@
+"""An evaluation's settings. Importing them costs nothing: there is no simulator here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from affordwire.errors import AffordwireError
+
+PAPER_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
+
+RANGES = {
+    "trials": (1, 10_000),
+    "seed": (0, 2**32 - 1),
+    "size": (16, 2048),
+    "execute": (1, 1000),
+    "max_steps": (1, 100_000),
+    "batch": (1, 1024),
+    "videos": (0, 10_000),
+    "workers": (1, 1024),
+}
+
+
+@dataclass(frozen=True)
+class EvalSettings:
+    """What is evaluated, and how. The defaults are the benchmark's common protocol."""
+
+    suite: tuple[str, ...] = PAPER_SUITES
+    """LIBERO's suites, or paths to BDDL files of your own."""
+    tasks: tuple[int, ...] | None = None
+    """Indices within each suite. By default, all its tasks."""
+    trials: int = 50
+    """Episodes for each task."""
+    seed: int = 7
+    """Decides the scenes and a checkpoint's noise."""
+    fresh_scenes: bool = False
+    """Sample new scenes in place of the benchmark's init states. Use it to choose settings."""
+    zero_bridge: bool = False
+    """Silence the bridge while the head still runs."""
+    draft: bool = False
+    """Render faster with thinned meshes. These are not the benchmark's pixels."""
+    size: int | None = None
+    """Side of the rendered views. By default the checkpoint's own, or 256 for a server."""
+    execute: int | None = None
+    """Actions executed from each chunk. By default all of a checkpoint's, or 5 of a server's."""
+    max_steps: int | None = None
+    """Steps after which an episode has failed. By default the suite's limit."""
+    batch: int | None = None
+    """Observations in each of a checkpoint's batches. By default 1 on a CPU and 8 on a GPU."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where a checkpoint runs. `auto` takes a GPU if there is one."""
+    videos: int = 0
+    """Film this many successes and this many failures of each task."""
+    workers: int | None = None
+    """Simulator processes. By default one for each core."""
+
+    def __post_init__(self) -> None:
+        if not self.suite:
+            raise AffordwireError("--suite is empty. Name a suite, or a BDDL file.")
+        for name, (low, high) in RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                flag = name.replace("_", "-")
+                raise AffordwireError(f"--{flag} is {value}. Give a value from {low} to {high}.")

@@ -1,0 +1,60 @@
+"""Pictures and videos of heatmaps laid over the camera views."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+
+from affordwire.files import atomic
+
+RED = (255, 24, 24)
+OPACITY = 0.85
+FAINTEST_PEAK = 0.25
+
+
+def overlay(
+    images: UInt8[np.ndarray, "view size size 3"],
+    heatmaps: Float[np.ndarray, "view cells cells"] | None = None,
+    side: int = 256,
+) -> Image.Image:
+    """The views side by side, each under its heatmap in red.
+
+    Each map is scaled to its own peak, unless that is so low that the map says "not in view".
+    """
+    picture = Image.new("RGB", (side * len(images), side))
+    for view, image in enumerate(images):
+        corner = side * view, 0
+        picture.paste(Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC), corner)
+        if heatmaps is not None:
+            heat = heatmaps[view] / max(heatmaps[view].max(), FAINTEST_PEAK)
+            mask = Image.fromarray((255 * OPACITY * heat.clip(0, 1)).astype(np.uint8))
+            picture.paste(RED, corner, mask.resize((side, side), Image.Resampling.BICUBIC))
+    return picture
+
+
+def filmstrip(frames: Sequence[Image.Image], count: int = 6) -> Image.Image:
+    """Evenly spaced frames from left to right, with a row for each view."""
+    side = frames[0].height
+    strip = Image.new("RGB", (side * count, frames[0].width))
+    for column, index in enumerate(np.linspace(0, len(frames) - 1, count).round().astype(int)):
+        for offset in range(0, frames[0].width, side):
+            strip.paste(
+                frames[index].crop((offset, 0, offset + side, side)), (side * column, offset)
+            )
+    return strip
+
+
+def write_video(path: Path, frames: Sequence[Image.Image], fps: float) -> None:
+    """Write H.264 in an MP4 file, which every browser plays."""
+    with atomic(path) as scratch:
+        options = ["-crf", "26", "-preset", "veryfast", "-threads", "1", "-movflags", "+faststart"]
+        writer = imageio_ffmpeg.write_frames(
+            scratch, frames[0].size, fps=fps, quality=None, output_params=options
+        )
+        writer.send(None)
+        for frame in frames:
+            writer.send(frame.tobytes())
+        writer.close()

@@ -1,0 +1,1 @@
+"""The policy server, and the client through which `eval` reaches anyone's."""

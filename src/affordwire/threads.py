@@ -1,0 +1,23 @@
+"""How many CPU threads a policy computes on while simulators or clients share the machine."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SMALL_POLICY = 20_000_000
+
+
+@contextmanager
+def fitting_threads(policy: object) -> Iterator[None]:
+    """Keep a small policy on one thread: more would gain nothing, and spin on others' cores."""
+    if getattr(policy, "parameter_count", math.inf) > SMALL_POLICY:
+        yield
+        return
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
