@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from affordwire.model.policy import Policy
 
 
-def load(source: str | Path, device: str = "auto", precision: Precision = "auto") -> Policy:
+def load(
+    source: str | Path, device: str = "auto", precision: Precision = "auto", compile: bool = False
+) -> Policy:
     """Load a trained policy from a run's folder, a checkpoint file or a Hugging Face Hub id.
 
     By default it runs on a GPU if there is one, and in bf16 where the hardware has that.
+    `compile` trades a slow first call for quicker later ones.
     """
     from affordwire.model.checkpoint import read_checkpoint
     from affordwire.model.policy import Policy
 
-    return Policy(*read_checkpoint(source), device=device, precision=precision)
+    return Policy(*read_checkpoint(source), device=device, precision=precision, compile=compile)

@@ -80,8 +80,8 @@ class Dataset:
         self.episodes = [EpisodeInfo(**episode) for episode in record["episodes"]]
         self.simulator: dict[str, str] = record["simulator"]
         self.fingerprint: str = record["fingerprint"]
-        self.frames = np.asarray(np.load(root / "frames.npy", mmap_mode="r"))
-        self.actions = np.asarray(np.load(root / "actions.npy", mmap_mode="r"))
+        self.frames = _map(root / "frames.npy")
+        self.actions = _map(root / "actions.npy")
         self._files = [_frame_file(root, episode.key) for episode in self.episodes]
 
     def __len__(self) -> int:
@@ -179,6 +179,13 @@ def finish(
     }
     write_json(root / "dataset.json", record)
     return Dataset(root)
+
+
+def _map(path: Path) -> np.ndarray:
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
+    except ValueError as error:
+        raise AffordwireError(f"{path} is damaged ({error}). Prepare the dataset again.") from error
 
 
 def _frame_file(root: Path, key: str) -> Path:

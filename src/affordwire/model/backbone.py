@@ -49,13 +49,14 @@ class Backbone(nn.Module, ABC):
     def tokenize(self, instruction: str) -> list[int]: ...
 
     @abstractmethod
-    def embed(self, tokens: Int[Tensor, "batch text"]) -> Float[Tensor, "batch text width"]: ...
+    def embed(self, tokens: Int[Tensor, "batch text"]) -> Float[Tensor, "batch embedded width"]:
+        """The embeddings that `encode` takes. Those of `tokens` come last."""
 
     @abstractmethod
     def encode(
         self,
         pixels: Float[Tensor, "batch view side side 3"],
-        text: Float[Tensor, "batch text width"],
+        text: Float[Tensor, "batch embedded width"],
     ) -> list[Float[Tensor, "batch length width"]]: ...
 
     @abstractmethod
@@ -80,7 +81,8 @@ class Backbone(nn.Module, ABC):
         count = real.sum(1, keepdim=True) - len(self.suffix)
         words = torch.arange(prompts.shape[1], device=prompts.device) < count
         mask = F.pad(real, (hidden[0].shape[1] - prompts.shape[1], 0), value=True)
-        return Encoding(hidden, mask, (text * words[..., None]).sum(1) / count)
+        pooled = (text[:, -prompts.shape[1] :] * words[..., None]).sum(1) / count
+        return Encoding(hidden, mask, pooled)
 
     def run(self, block: nn.Module, *arguments: Any, **keywords: Any) -> Tensor:
         if self.recompute and torch.is_grad_enabled():

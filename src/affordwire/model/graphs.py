@@ -1,4 +1,4 @@
-"""Replaying inference as CUDA graphs. At batch 1, launching kernels costs more than running them."""
+"""Replaying inference as CUDA graphs. At batch 1, launching a kernel costs more than it does."""
 
 from collections.abc import Callable, Hashable, Sequence
 

@@ -1,5 +1,7 @@
 """Choosing a device and a precision."""
 
+import os
+
 import torch
 
 from affordwire.errors import AffordwireError
@@ -7,11 +9,14 @@ from affordwire.model.config import Precision
 
 
 def choose_device(name: str) -> torch.device:
+    """Under torchrun, `auto` and `cuda` mean this process's own GPU, which becomes the current."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise AffordwireError("PyTorch finds no CUDA GPU. Use --device cpu, or check the driver.")
-    return torch.device(name)
+    if name == "cuda" and "LOCAL_RANK" in os.environ:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    return torch.device(name, torch.cuda.current_device()) if name == "cuda" else torch.device(name)
 
 
 def uses_bf16(precision: Precision, device: torch.device) -> bool:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jaxtyping import Float
 
 TAPS = 4
+LEAK = 0.1  # Labels are almost all zeros, which at a high rate can kill every plain ReLU for good.
 BACKGROUND_LOGIT = -5.0  # About the mean of a label, so that training need not begin by finding it.
 
 
@@ -61,7 +62,7 @@ class AffordanceHead(nn.Module):
             return feature, None
         fused = self.stages[2](taps[1], fused, steering)
         fused = self.stages[3](taps[0], fused, steering)
-        return feature, self.output(fused.relu()).squeeze(-1).float()
+        return feature, self.output(F.leaky_relu(fused, LEAK)).squeeze(-1).float()
 
 
 class Stage(nn.Module):
@@ -82,7 +83,7 @@ class Stage(nn.Module):
         fused = torch.addcmul(read_shift, fused, 1 + read_scale)
         if self.upsample is not None:
             fused = fused + self.upsample(coarser)[:, :, : fused.shape[2], : fused.shape[3]]
-        steered = torch.addcmul(shift, fused, 1 + scale).relu_()
+        steered = F.leaky_relu_(torch.addcmul(shift, fused, 1 + scale), LEAK)
         mixed = self.mix(steered.flatten(0, 1).permute(0, 3, 1, 2))
         return fused + mixed.permute(0, 2, 3, 1).reshape(fused.shape)
 

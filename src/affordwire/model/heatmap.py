@@ -33,7 +33,7 @@ def gaussian(
 def peaks(heatmaps: Any) -> Float[Tensor, "*n 2"]:
     """Where each map, of a tensor or an array, is highest. Sub-pixel, and exact for a Gaussian."""
     maps = torch.as_tensor(heatmaps).float()
-    height, width = maps.shape[-2:]
+    width = maps.shape[-1]
     best = maps.flatten(-2).argmax(-1, keepdim=True)
     row, column = best // width, best % width
     across = maps.take_along_dim(row[..., None], dim=-2).squeeze(-2)

@@ -33,6 +33,7 @@ class Policy:
         provenance: Provenance,
         device: str = "auto",
         precision: Precision = "auto",
+        compile: bool = False,
     ) -> None:
         config = network.config
         self.rendering, self.simulator = provenance.rendering, provenance.simulator
@@ -50,6 +51,8 @@ class Policy:
                     module.bfloat16()
         self.network = network.to(self.device).eval().requires_grad_(False)
         self._graphs = Graphs(self.device) if self.device.type == "cuda" else None
+        if compile:
+            network.compile_blocks()
 
     def act(
         self,

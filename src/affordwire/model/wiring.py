@@ -1,4 +1,4 @@
-"""The paper's recipe for any policy: a head behind a stop-gradient, and a bridge. Needs only torch."""
+"""The recipe for any policy: a head behind a stop-gradient, and a bridge. It needs only torch."""
 
 from __future__ import annotations
 

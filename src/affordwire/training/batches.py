@@ -31,7 +31,7 @@ class Batches:
         self.dataset, self.config, self.share = dataset, config, share
         self.chunk = network.config.chunk
         self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
-        kept_back = np.isin(dataset.frames["episode"], _held_out(dataset, config.held_out))
+        kept_back = np.isin(dataset.frames["episode"], held_out_episodes(dataset, config.held_out))
         self.training, self.held_out = np.flatnonzero(~kept_back), np.flatnonzero(kept_back)
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
@@ -88,7 +88,7 @@ class Batches:
         return np.random.default_rng([self.config.seed, ORDER, epoch]).permutation(self.training)
 
 
-def _held_out(dataset: Dataset, count: int) -> list[int]:
+def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
     """The last `count` episodes of each task that has more than that."""
     tasks = defaultdict(list)
     for number, episode in enumerate(dataset.episodes):

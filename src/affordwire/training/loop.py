@@ -7,7 +7,6 @@ from pathlib import Path
 
 from affordwire.config import Config
 from affordwire.data.dataset import Dataset
-from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import find_checkpoint, read_checkpoint, read_tensors
 from affordwire.model.network import Network, build
 from affordwire.training.batches import Batches
@@ -15,6 +14,7 @@ from affordwire.training.learner import Learner
 from affordwire.training.metrics import Log, Meter, measure_head
 from affordwire.training.run import Run
 from affordwire.training.team import Team, join
+from affordwire.training.warm_start import warm_start
 
 
 def train(config: Config, data: Path, out: Path, init_from: Path | None = None) -> Path:
@@ -82,24 +82,10 @@ def _begin(run: Run, team: Team, origin: Path | None) -> tuple[Learner, int]:
 
 def _first_network(run: Run, origin: Path | None) -> Network:
     model, seed = run.config.model, run.config.train.seed
-    if origin is None:
-        network = build(model, seed)
-        network.scaling.fit(run.dataset.actions, run.dataset.frames["state"])
-        return network
-    # The weights only make sense with the statistics that they were trained with, so those stay.
-    source, _ = read_checkpoint(origin)
-    network = build(model, seed, source.backbone.description)
-    tensors, wanted = source.state_dict(), network.state_dict()
-    if source.wiring is None or network.wiring is None:
-        tensors = {name: tensor for name, tensor in tensors.items() if name in wanted}
-        tensors = {n: t for n, t in wanted.items() if n.startswith("wiring.")} | tensors
-    shapes = [{name: tensor.shape for name, tensor in each.items()} for each in (tensors, wanted)]
-    if misfits := sorted({name for name, _ in shapes[0].items() ^ shapes[1].items()}):
-        raise AffordwireError(
-            f"{origin} has another architecture: {misfits[0]} does not fit. Give --init-from's "
-            "own model settings, for instance with --config and the config.json of its run."
-        )
-    network.load_state_dict(tensors)
+    if origin is not None:
+        return warm_start(model, seed, origin)
+    network = build(model, seed)
+    network.scaling.fit(run.dataset.actions, run.dataset.frames["state"])
     return network
 
 

@@ -26,19 +26,7 @@ class Run:
     @contextmanager
     def own(self, init_from: Path | None) -> Iterator[None]:
         """Take the folder, unless it holds other work or another trainer is at work in it."""
-        record = self.folder / "run.json"
-        if not record.exists() and (self.weights.exists() or self.checkpoints()):
-            raise AffordwireError(f"{self.folder} holds other weights. Choose another --out.")
-        claim(
-            record,
-            {
-                "format_version": FORMAT_VERSION,
-                "model": asdict(self.config.model),
-                "train": asdict(self.config.train),
-                "dataset": self.dataset.fingerprint,
-                "init_from": init_from and read_header(init_from)["fingerprint"],
-            },
-        )
+        self.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / ".training.lock").acquire(blocking=False)
         except Timeout:
@@ -46,6 +34,7 @@ class Run:
                 f"Another process is training in {self.folder}. Stop it, or choose another --out."
             ) from None
         with lock:
+            self._claim(init_from)
             # What a kill left half written can be as large as a checkpoint.
             for place in self.folder, self.folder / "checkpoints":
                 for stale in [*place.glob(".partial-*"), *place.glob(".tmp??????")]:
@@ -69,3 +58,21 @@ class Run:
                 old.unlink()
         learner.team.wait()
         return path
+
+    def _claim(self, init_from: Path | None) -> None:
+        record = self.folder / "run.json"
+        if not (self.weights.exists() or self.checkpoints()):
+            # An attempt that saved nothing, such as one with a misspelt backbone, has no claim.
+            if not record.exists() and (self.folder / "config.json").exists():
+                raise AffordwireError(f"{self.folder} holds a config.json. Choose another --out.")
+            record.unlink(missing_ok=True)
+        elif not record.exists():
+            raise AffordwireError(f"{self.folder} holds other weights. Choose another --out.")
+        settings = {
+            "format_version": FORMAT_VERSION,
+            "model": asdict(self.config.model),
+            "train": asdict(self.config.train),
+            "dataset": self.dataset.fingerprint,
+            "init_from": init_from and read_header(init_from)["fingerprint"],
+        }
+        claim(record, settings)

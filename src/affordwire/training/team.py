@@ -57,9 +57,6 @@ def join(device_name: str) -> Team:
     device = choose_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return Team(device)
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
     if not dist.is_initialized():
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, timeout=PATIENCE)

@@ -1,0 +1,175 @@
+import errno
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.testing import assert_close
+
+import affordwire
+from affordwire.config import resolve
+from affordwire.errors import AffordwireError
+from affordwire.interface import Observation
+from affordwire.training.learner import Learner, schedule
+from affordwire.training.loop import train
+from tests.toy import INSTRUCTIONS, action_towards, scene, tiny_config, write_dataset
+
+
+def test_a_policy_learns_to_follow_the_instruction(tmp_path, metrics):
+    write_dataset(tmp_path / "data", episodes=8, steps=200)
+    rates = {"learning_rate": 6e-3, "backbone_learning_rate": 6e-3}
+    config = tiny_config(steps=400, batch_size=16, state="none", chunk=1, **rates)
+    policy = affordwire.load(train(config, tmp_path / "data", tmp_path / "run"))
+    first, *_, last = metrics(tmp_path / "run")
+    assert last["peak_error_agentview"] < 3 < first["peak_error_agentview"]
+
+    random, errors = np.random.default_rng(1), []
+    for trial in range(40):
+        images, points = scene(random, 32)
+        seen = Observation(images, INSTRUCTIONS[trial % 2], noise_key=(trial,))
+        action = policy.act_batch([seen])[0].actions[0]
+        errors.append(np.linalg.norm((action - action_towards(points[0, trial % 2]))[:2]))
+    assert np.median(errors) < 0.15  # Ignoring the instruction would leave about 0.25.
+
+
+def test_a_run_keeps_its_config_logs_and_newest_checkpoints(data, tmp_path, metrics):
+    config = tiny_config(steps=7, save_every=2, log_every=3)
+    train(config, data, tmp_path)
+    kept = sorted(path.name for path in (tmp_path / "checkpoints").iterdir())
+    assert kept == ["step-000000004.safetensors", "step-000000006.safetensors"]
+    assert affordwire.load(tmp_path / "checkpoints" / kept[0]).chunk == 8
+    saved = resolve("paper", tmp_path / "config.json")
+    assert replace(saved, data=config.data) == config
+    lines = metrics(tmp_path)
+    assert [line["step"] for line in lines] == [1, 2, 3, 4, 6, 7]
+    assert {"affordance_loss", "bridge_ratio", "peak_error_wrist", "data_wait"} < set(lines[0])
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("action_loss")
+    assert [point.value for point in board] == pytest.approx([x["action_loss"] for x in lines])
+
+
+def test_the_affordance_loss_does_not_rescale_the_backbones_update(data, tmp_path, weights):
+    for weight in 1, 1e4:
+        config = tiny_config(steps=1, clip_norm=1e-6, affordance_weight=weight)
+        train(config, data, tmp_path / str(weight))
+    light, heavy = weights(tmp_path / "1"), weights(tmp_path / "10000.0")
+    same = {name for name in light if torch.equal(light[name], heavy[name])}
+    assert {name for name in light if not name.startswith("wiring.head")} <= same != set(light)
+
+
+def test_the_schedule_rises_then_falls_to_four_percent():
+    rates = [schedule(step, tiny_config(steps=2000).train) for step in range(2000)]
+    assert (rates[0], rates[99], rates[1050]) == pytest.approx((0.01, 1, 0.52))
+    assert rates[-1] == pytest.approx(0.04, abs=1e-4)
+
+
+def test_other_work_is_never_overwritten(data, tmp_path):
+    run, other = tmp_path / "run", write_dataset(tmp_path / "other", seed=1).root
+    path = train(tiny_config(steps=1), data, run)
+    written = path.stat().st_mtime_ns
+    train(tiny_config(steps=1, micro_batch=2), data, run)
+    with pytest.raises(AffordwireError, match="wiring was 'res-active', now 'base'"):
+        train(tiny_config(steps=1, wiring="base"), data, run)
+    with pytest.raises(AffordwireError, match="dataset was"):
+        train(tiny_config(steps=1), other, run)
+    with FileLock(run / ".training.lock"), pytest.raises(AffordwireError, match="Another process"):
+        train(tiny_config(steps=1), data, run)
+    (run / "run.json").unlink()
+    with pytest.raises(AffordwireError, match="holds other weights"):
+        train(tiny_config(steps=1), data, run)
+    assert path.stat().st_mtime_ns == written
+
+
+def test_a_run_that_never_began_does_not_block_its_folder(data, tmp_path):
+    (tmp_path / "nothing").mkdir()
+    with pytest.raises(AffordwireError, match="could not be read"):
+        train(tiny_config(backbone=str(tmp_path / "nothing")), data, tmp_path / "run")
+    assert train(tiny_config(steps=1), data, tmp_path / "run").exists()
+
+
+def test_init_from_starts_with_another_runs_weights(data, tmp_path, weights):
+    base = tmp_path / "base"
+    train(tiny_config(wiring="base"), data, base)
+    train(tiny_config(backbone_learning_rate=0, seed=1), data, tmp_path / "wired", init_from=base)
+    before, after = weights(base), weights(tmp_path / "wired")
+    assert all(torch.equal(before[n], after[n]) for n in before if n.startswith("backbone"))
+    assert "wiring.bridge.weight" in after
+    for changes in {"expert_width": 64}, {"attention_size": 8}:
+        with pytest.raises(AffordwireError, match=f"another architecture.*{next(iter(changes))}"):
+            train(tiny_config(**changes), data, tmp_path / "wide", init_from=base)
+
+
+def test_a_non_finite_loss_stops_the_run_at_its_last_good_checkpoint(data, tmp_path, monkeypatch):
+    step = Learner.step
+
+    def poisoned(learner, number, inputs, lesson):
+        if number == 2:
+            lesson.actions[0] = torch.inf
+        return step(learner, number, inputs, lesson)
+
+    monkeypatch.setattr(Learner, "step", poisoned)
+    with pytest.raises(AffordwireError, match="stopped being finite by step 4"):
+        train(tiny_config(save_every=2), data, tmp_path)
+    (left,) = tmp_path.rglob("*.safetensors")
+    assert left.name == "step-000000002.safetensors"
+    assert all(p.isfinite().all() for p in affordwire.load(left).network.parameters())
+
+
+def test_a_full_disk_loses_no_finished_checkpoint(data, tmp_path, monkeypatch, weights):
+    config, run, fsync = tiny_config(save_every=2, keep=1), tmp_path / "run", os.fsync
+
+    def full(descriptor):
+        if any(run.glob("checkpoints/step-*")):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(descriptor)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        train(config, data, run)
+    assert [path.name for path in run.glob("checkpoints/*")] == ["step-000000002.safetensors"]
+    train(config, data, run)
+    train(config, data, tmp_path / "unbroken")
+    assert_close(weights(run), weights(tmp_path / "unbroken"), rtol=0, atol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's /proc")
+def test_memory_stays_flat_over_a_long_run(data, tmp_path, monkeypatch):
+    step, resident = Learner.step, []
+
+    def watched(*arguments):
+        resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096)
+        return step(*arguments)
+
+    monkeypatch.setattr(Learner, "step", watched)
+    train(tiny_config(steps=3000, save_every=100, measure_every=100, shift=2), data, tmp_path)
+    assert max(resident[2500:]) - max(resident[500:1000]) < 8e6
+
+
+@pytest.mark.slow
+def test_weights_and_biases_gets_the_metrics(data, tmp_path, monkeypatch):
+    pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    train(tiny_config(wandb="toy"), data, tmp_path)
+    (log,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    assert b"affordance_loss" in log.read_bytes()
+
+
+@pytest.mark.slow
+def test_closed_loop_checks_play_fresh_scenes(tmp_path, metrics):
+    root = write_dataset(tmp_path / "data").root
+    record = json.loads((root / "dataset.json").read_text())
+    for episode in record["episodes"]:
+        episode |= {"suite": "libero_goal", "task": "turn_on_the_stove"}
+    record["settings"]["rendering"]["draft"] = True
+    (root / "dataset.json").write_text(json.dumps(record))
+    train(tiny_config(steps=3, rollout_every=2, rollout_trials=1), root, tmp_path / "run")
+    checks = [line for line in metrics(tmp_path / "run") if "success_rate" in line]
+    assert checks == [{"step": 2, "success_rate": 0}]
+    (episode,) = (tmp_path / "run/rollouts/step-000000002/episodes.jsonl").read_text().splitlines()
+    assert json.loads(episode)["task"] == "turn_on_the_stove"
