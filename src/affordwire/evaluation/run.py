@@ -39,7 +39,7 @@ def evaluate(
     out = Path(out)
     tasks = tasks or find_tasks(settings.suite, settings.tasks)
     tasks = [replace(task, max_steps=settings.max_steps or task.max_steps) for task in tasks]
-    scenes = {"simulator": simulator_versions(), "tasks": _describe(tasks, settings)}
+    scenes = describe_scenes(tasks, settings)
     finished = read_outcomes(out) if (out / "protocol.json").exists() else []
     films = Films(out, settings.videos, finished)
     skipped = {outcome.key for outcome in finished} - films.retakes.keys()
@@ -74,8 +74,8 @@ def _episodes(tasks: Sequence[Task], trials: int, sharded: bool) -> list[Episode
     return [episode for some in suites.values() for episode in (shard(some) if sharded else some)]
 
 
-def _describe(tasks: Sequence[Task], settings: EvalSettings) -> dict[str, Any]:
-    """Each task as the protocol records it, with a digest that notices an edited task file."""
+def describe_scenes(tasks: Sequence[Task], settings: EvalSettings) -> dict[str, Any]:
+    """The simulator and the tasks, for the record. A digest notices an edited task file."""
     described = {}
     for task in tasks:
         digest = hashlib.sha256(" ".join(read_bddl(task.bddl).split()).encode())
@@ -90,10 +90,10 @@ def _describe(tasks: Sequence[Task], settings: EvalSettings) -> dict[str, Any]:
         described[f"{task.suite}/{task.index}"] = {
             "name": task.name,
             "instruction": task.instruction,
-            "max_steps": task.max_steps,
+            "max_steps": settings.max_steps or task.max_steps,
             "digest": digest.hexdigest()[:16],
         }
-    return described
+    return {"simulator": simulator_versions(), "tasks": described}
 
 
 def _protocol(subject: Subject, settings: EvalSettings) -> dict[str, Any]:

@@ -1,0 +1,21 @@
+"""affordwire report"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+
+@dataclass(frozen=True)
+class Options:
+    """Write one self-contained page, with its tables as Markdown and CSV beside it."""
+
+    folder: tyro.conf.Positional[Path]
+    """The --out folder of `study`, `eval` or `quickstart`, or a study's results/ alone."""
+
+
+def main(arguments: list[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="affordwire report")
+    from affordwire.study.report import write_report
+
+    print(f"Wrote {write_report(options.folder)}")

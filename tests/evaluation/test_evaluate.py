@@ -1,0 +1,167 @@
+"""The evaluator's rules, with real worker processes around a stand-in world."""
+
+import json
+import zlib
+from dataclasses import replace
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+
+from affordwire.errors import AffordwireError
+from affordwire.evaluation.records import read_outcomes
+from affordwire.evaluation.run import evaluate
+from affordwire.evaluation.settings import EvalSettings
+from affordwire.sim.tasks import SUITES
+from tests.stand_ins import FATAL, Wanderer
+
+pytestmark = pytest.mark.usefixtures("line_world")
+
+SETTINGS = EvalSettings(("libero_goal",), (0, 7), trials=6, max_steps=30, size=16, workers=1)
+
+
+def expected(task, trial, execute=8):
+    """Success and steps, worked out without the evaluator."""
+    keys = [(7, zlib.crc32(task.encode()), trial, query) for query in range(30)]
+    moves = [np.random.default_rng(key).uniform(-1, 1, (8, 7))[:execute, 0] for key in keys]
+    arrived = np.abs(np.concatenate(moves)[:30].cumsum()) > 3
+    return (True, int(arrived.argmax()) + 1) if arrived.any() else (False, 30)
+
+
+def check(folder, count=12, execute=8):
+    lines = [json.loads(line) for line in (folder / "episodes.jsonl").read_text().splitlines()]
+    assert len({(line["task"], line["trial"]) for line in lines}) == len(lines) == count
+    for line in lines:
+        assert (line["success"], line["steps"]) == expected(line["task"], line["trial"], execute)
+    return lines
+
+
+def in_trial(trial, change):
+    def meddle(observation, actions):
+        if observation.noise_key[2] == trial:
+            change(actions)
+
+    return meddle
+
+
+@pytest.mark.parametrize("workers, execute", [(1, None), (3, 5)])
+def test_episodes_end_at_the_first_success_or_the_limit(tmp_path, workers, execute):
+    actor = Wanderer()
+    summary = evaluate(
+        actor, tmp_path, replace(SETTINGS, workers=workers, execute=execute, batch=2)
+    )
+    successes = [line["success"] for line in check(tmp_path, execute=execute or 8)]
+    assert 0 < sum(successes) < 12
+    assert summary == json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["episodes"], summary["success_rate"]) == (12, np.mean(successes))
+    by_task = [task["successes"] for task in summary["suites"]["libero_goal"]["tasks"]]
+    assert by_task == [sum(successes[:6]), sum(successes[6:])]
+    assert {len(batch) for batch in actor.batches} == {2}
+    assert not any(seen.state[2:4].any() for batch in actor.batches for seen in batch)
+
+
+def test_each_suite_has_its_own_step_limit_and_fresh_scenes_are_recorded(tmp_path):
+    actor = Wanderer(lambda _, actions: actions.fill(0))
+    settings = EvalSettings(tuple(SUITES), (1,), trials=1, size=16, workers=1, fresh_scenes=True)
+    assert evaluate(actor, tmp_path, settings)["protocol"]["fresh_scenes"]
+    assert {outcome.suite: outcome.steps for outcome in read_outcomes(tmp_path)} == {
+        "libero_spatial": 220,
+        "libero_object": 280,
+        "libero_goal": 300,
+        "libero_10": 520,
+        "libero_90": 400,
+    }
+    assert all(seen.state[2] for (seen,) in actor.batches)
+
+
+def test_an_episode_whose_worker_crashes_is_tried_again(tmp_path):
+    lives = [FATAL]
+    evaluate(Wanderer(in_trial(3, lambda a: lives and a.fill(lives.pop()))), tmp_path, SETTINGS)
+    assert not lives
+    check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "value, cause",
+    [(FATAL, "both tries at trial 3 .* died .Killed"), (np.nan, "trial 3 .* hold NaN")],
+)
+def test_a_lasting_fault_stops_the_run_and_is_no_failed_trial(tmp_path, value, cause):
+    with pytest.raises(AffordwireError, match=cause):
+        evaluate(Wanderer(in_trial(3, lambda actions: actions.fill(value))), tmp_path, SETTINGS)
+    assert [line["trial"] for line in check(tmp_path, count=3)] == [0, 1, 2]
+    assert not (tmp_path / "summary.json").exists()
+
+    with (tmp_path / "episodes.jsonl").open("a") as file:
+        file.write('{"suite": "libero_go')  # As a kill or a full disk leaves it.
+    actor = Wanderer()
+    evaluate(actor, tmp_path, SETTINGS)
+    check(tmp_path)
+    assert sum(seen.noise_key[3] == 0 for (seen,) in actor.batches) == 9
+
+
+def test_a_folder_made_with_another_policy_or_protocol_is_refused(tmp_path):
+    evaluate(Wanderer(fingerprint="a"), tmp_path, SETTINGS)
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
+    with pytest.raises(AffordwireError, match="fingerprint was 'a', now 'b'"):
+        evaluate(Wanderer(fingerprint="b"), tmp_path, SETTINGS)
+    changes = {"seed": 8, "draft": True, "fresh_scenes": True, "size": 32, "execute": 2}
+    for name, value in (changes | {"trials": 5, "tasks": (0,), "max_steps": 9, "batch": 2}).items():
+        with pytest.raises(AffordwireError, match=f"other settings.*{name}"):
+            evaluate(Wanderer(fingerprint="a"), tmp_path, replace(SETTINGS, **{name: value}))
+    idle = Wanderer(fingerprint="a")
+    assert evaluate(idle, tmp_path, replace(SETTINGS, workers=2))["complete"]
+    assert not idle.batches
+    assert before == {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
+
+    (tmp_path / "protocol.json").unlink()
+    with pytest.raises(AffordwireError, match="without a protocol"):
+        evaluate(idle, tmp_path, SETTINGS)
+
+
+def test_a_run_that_finished_no_episode_leaves_the_folder_free(tmp_path):
+    with pytest.raises(AffordwireError, match="fewer than the 9 of --execute"):
+        evaluate(Wanderer(), tmp_path, replace(SETTINGS, execute=9))
+    assert evaluate(Wanderer(), tmp_path, SETTINGS)["complete"]
+
+
+def test_ranks_share_the_episodes_and_the_last_writes_the_summary(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    for finished, rank in enumerate("201", start=1):
+        assert not (tmp_path / "summary.json").exists()
+        monkeypatch.setenv("RANK", rank)
+        summary = evaluate(Wanderer(), tmp_path, SETTINGS)
+        assert (summary["episodes"], summary["complete"]) == (4 * finished, finished == 3)
+    assert [line["trial"] for line in check(tmp_path)] == [*range(6), *range(6)]
+
+
+@pytest.mark.parametrize("afterwards", [False, True])
+def test_each_task_gets_a_video_of_a_success_and_of_a_failure(tmp_path, afterwards):
+    settings = replace(SETTINGS, tasks=(7,), workers=2)
+    if afterwards:
+        evaluate(Wanderer(), tmp_path, settings)
+    evaluate(Wanderer(), tmp_path, replace(settings, videos=1))
+    check(tmp_path, count=6)
+    filmed = [one for one in read_outcomes(tmp_path) if one.video(tmp_path).exists()]
+    assert sorted(one.success for one in filmed) == [False, True]
+    assert len(list((tmp_path / "videos").iterdir())) == 4
+    frames = imageio.imread(filmed[0].video(tmp_path), plugin="FFMPEG").astype(int)
+    assert frames.shape == (-(-filmed[0].steps // 8) + 1, 256, 512, 3)
+    redness = frames[0, ..., 0] - frames[0, ..., 1]
+    for left in 0, 256:  # The stand-in's heatmap is the diagonal.
+        assert redness[:, left:].diagonal().mean() > 120 > 3 * abs(redness[:64, left + 192].mean())
+
+
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        ({"trials": 51}, "50 init states, too few"),
+        ({"trials": 0}, "--trials is 0"),
+        ({"seed": -1}, "--seed is -1"),
+        ({"suite": ("libero_long",)}, "no suite"),
+        ({"zero_bridge": True}, "no bridge"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(tmp_path, changes, cause):
+    with pytest.raises(AffordwireError, match=cause):
+        evaluate(Wanderer(), tmp_path / "out", replace(SETTINGS, **changes))
+    assert not (tmp_path / "out").exists()

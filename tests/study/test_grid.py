@@ -1,0 +1,127 @@
+"""The study on toy data: real training and the real evaluator, around a stand-in world."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from affordwire.cli import main
+from affordwire.errors import AffordwireError
+from affordwire.evaluation import pool
+from affordwire.evaluation.records import read_outcomes
+from affordwire.interface import Prediction
+from affordwire.model.config import WIRINGS
+from affordwire.model.heatmap import gaussian
+from affordwire.sim.tasks import find_tasks
+from affordwire.study import grid
+from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
+from affordwire.study.report import write_report
+from affordwire.study.results import Results
+from affordwire.study.settings import StudySettings
+from tests.stand_ins import line_simulator
+from tests.toy import INSTRUCTIONS, tiny_config, write_dataset
+
+SETTINGS = StudySettings(suite=("libero_goal",), tasks=(7,), trials=3, max_steps=24, workers=1)
+
+
+def test_the_grid_resumes_grows_and_reports_without_its_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_simulator", line_simulator)
+    trained, train = [], grid.train
+
+    def watched(config, *folders):
+        trained.append((config.train.seed, config.model.wiring))
+        if len(trained) == 3:
+            raise KeyboardInterrupt
+        return train(config, *folders)
+
+    monkeypatch.setattr(grid, "train", watched)
+    data, out, config = (
+        write_dataset(tmp_path / "data").root,
+        tmp_path / "out",
+        tiny_config(steps=2),
+    )
+    pair = replace(SETTINGS, wirings=("base", "res-active"), seeds=2)
+    with pytest.raises(KeyboardInterrupt):
+        grid.run_study(config, data, out, pair)
+    assert trained == [(42, "base"), (42, "res-active"), (43, "base")]
+    page = grid.run_study(config, data, out, replace(SETTINGS, seeds=1))
+    assert trained[3:] == [(42, wiring) for wiring in WIRINGS if wiring not in pair.wirings]
+
+    results = Results(out / "results")
+    zeroed = {arm for cell in results.cells for arm in cell.evaluations} - set(WIRINGS)
+    assert zeroed == {f"{t}-{start}-zeroed" for t in ("cat", "res") for start in ("lazy", "active")}
+    (cell,), run = results.of("res-active"), out / "runs/res-active-seed42"
+    assert results.outcomes(cell) == read_outcomes(run / "eval")
+    assert json.loads((run / "eval-zeroed/protocol.json").read_text())["zero_bridge"]
+    opening = {cell.wiring: cell.opening_loss for cell in results.cells}
+    assert opening["base"] == opening["res-lazy"] == opening["cat-lazy"]
+
+    copy = shutil.copytree(out / "results", tmp_path / "copy")
+    assert {path.suffix for path in copy.rglob("*.*")} <= {".json", ".jpg", ".mp4", ".lock"}
+    assert write_report(copy).read_bytes() == page.read_bytes()
+    assert b"<video" in page.read_bytes()
+    with pytest.raises(AffordwireError, match="steps was 2, now 3"):
+        grid.run_study(tiny_config(steps=3), data, out, SETTINGS)
+
+
+def test_the_oracles_agreement_counts_frames_that_have_a_label(tmp_path):
+    dataset = write_dataset(tmp_path, size=32, episodes=2, steps=10)
+    frames = dataset.frames = dataset.frames.copy()
+    frames["oracle"][:2] += [0.05, 0]
+    frames["oracle"][2:4] = np.nan
+    frames["targets"][10:15] = np.nan
+    counts = {
+        r["task"]: (r["frames"], r["near"], r["not_apart"]) for r in oracle_agreement(dataset)
+    }
+    assert counts == {
+        f"toy: {INSTRUCTIONS[0]}": (10, 0.6, 0.8),
+        f"toy: {INSTRUCTIONS[1]}": (5, 1, 1),
+        "all": (15, 11 / 15, 13 / 15),
+    }
+
+
+@pytest.mark.parametrize("listens, followed, moved", [(True, 1, 16), (False, 0.5, 0)])
+def test_the_probe_tells_a_head_that_listens_from_one_that_does_not(
+    tmp_path, listens, followed, moved
+):
+    places = torch.tensor([[0.25, 0.5], [0.75, 0.5]])
+    dataset = write_dataset(tmp_path, size=32, episodes=4, steps=3)
+    dataset.frames = dataset.frames.copy()
+    dataset.frames["targets"][:, 0] = places.numpy()[dataset.frames["episode"] % 2]
+
+    class Head:
+        def act_batch(self, observations, heatmaps):
+            place = places[listens * INSTRUCTIONS.index(observations[0].instruction)]
+            return [Prediction(None, gaussian(place.expand(2, 2), 16, 0.1).numpy())]
+
+    probe = instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "one"}, tmp_path)
+    assert (probe["swaps"], probe["followed"]) == (2, followed)
+    assert probe["moved_pixels"] == pytest.approx(moved, abs=0.01)
+    assert len(list(tmp_path.glob("instructions/*.jpg"))) == len(probe["pictured"]) == 2
+    assert instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "other"}) is None
+
+
+def test_goals_tasks_share_a_scene_and_objects_do_not():
+    assert len({scene_of(task) for task in find_tasks(["libero_goal"])}) == 1
+    assert len({scene_of(task) for task in find_tasks(["libero_object"])}) == 10
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        (["--wiring", "base"], "--wirings"),
+        (["--seeds", "0"], "--seeds is 0"),
+        (["--tasks", "1"], "Give --suite"),
+        (["--per-task", "2"], "other data settings"),
+        (["--suite", "libero_goal", "--trials", "60"], "too few"),
+        ([], "none of LIBERO's own tasks"),
+    ],
+)
+def test_a_study_that_could_not_finish_is_refused_before_it_trains(tmp_path, flags, cause):
+    data, out = write_dataset(tmp_path / "data", steps=2).root, tmp_path / "out"
+    with pytest.raises(SystemExit, match=cause):
+        main(["study", "--preset", "nano", "--data", str(data), "--out", str(out), *flags])
+    assert not out.exists()
