@@ -1,14 +1,19 @@
 """A task's stock environment, kept for what only LIBERO can say: scene sampling and the goal."""
 
 import tempfile
+import xml.etree.ElementTree as ET
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import mujoco
 import numpy as np
+from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
+from affordwire.sim.recorded import without_visuals
+from affordwire.sim.scene import Scene
 from affordwire.sim.stock import hushed, libero_envs
 from affordwire.sim.tasks import Task, read_bddl
 
@@ -16,11 +21,11 @@ MAX_PLACEMENT_ATTEMPTS = 100
 
 
 class Environment:
-    """LIBERO's environment for `task`, compiled once, after `edit` has changed its XML."""
+    """LIBERO's environment for `task`, compiled once. Without `visuals` it cannot be drawn."""
 
-    def __init__(self, task: Task, edit: Callable[[str], str] = str) -> None:
+    def __init__(self, task: Task, visuals: bool = True) -> None:
         self.task = task
-        self.stock = _build(task, edit)
+        self.stock = _build(task, str if visuals else without_visuals)
         self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
         self._joint_samplers = list(self.stock.object_property_initializers)
         self._geoms_of = cache(self._mark_geoms)
@@ -41,6 +46,50 @@ class Environment:
     def fixtures(self) -> list[int]:
         """The bodies whose sampled poses are in the model, and so in no recorded state."""
         return [self.stock.obj_body_id[name] for name in self.stock.fixtures_dict]
+
+    @property
+    def xml(self) -> str:
+        """The whole scene, visuals included, with the fixtures where they now stand."""
+        root = ET.fromstring(self.stock.model.get_xml())
+        for body in map(self.model.body, self.fixtures):
+            for element in root.iterfind(f"worldbody/body[@name='{body.name}']"):
+                element.set("pos", " ".join(map(str, body.pos)))
+                element.set("quat", " ".join(map(str, body.quat)))
+        return ET.tostring(root, encoding="unicode")
+
+    def body(self, name: str) -> int:
+        """The root body of an object or fixture, or the body that carries a region."""
+        if name in self.stock.obj_body_id:
+            return self.stock.obj_body_id[name]
+        return int(self.model.site(name).bodyid[0])
+
+    def position(self, name: str) -> Float[np.ndarray, "3"]:
+        return self.stock.object_states_dict[name].get_geom_state()["pos"].copy()
+
+    def moving_part(self, name: str) -> int:
+        """The drawer that a region lies in, or else its fixture's door or knob, or else 0."""
+        model, body = self.model, self.body(name)
+        own = model.body_rootid[model.jnt_bodyid] == model.body_rootid[body]
+        parts = model.jnt_bodyid[own & (model.jnt_type != mujoco.mjtJoint.mjJNT_FREE)].tolist()
+        return (
+            int(model.body_weldid[body])
+            if model.body_weldid[body] in parts
+            else min(parts, default=0)
+        )
+
+    def has_drawer(self, name: str) -> bool:
+        """Whether `name` is a region inside a drawer."""
+        joint = self.model.body_jntadr[self.model.body_weldid[self.body(name)]]
+        return bool(joint >= 0 and self.model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE)
+
+    def mirror(self, scene: Scene) -> None:
+        """Take the pose and the fixtures' places from another model of this task's scene."""
+        for body in map(self.model.body, self.fixtures):
+            theirs = scene.model.body(body.name)
+            body.pos, body.quat = theirs.pos, theirs.quat
+        self.data.qpos = scene.data.qpos
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_collision(self.model, self.data)
 
     def sample_scene(self, random: np.random.RandomState, builds: int = 1) -> int:
         """Draw a scene with the numbers that a hard reset takes, but without rebuilding.

@@ -38,6 +38,10 @@ class Scene:
         mujoco.mj_camlight(self.model, self.data)
         self.light_stoves(qpos)
 
+    def restore(self, state: Float[np.ndarray, "state"]) -> None:
+        """Take the pose in a recorded state: time, joint positions, joint velocities."""
+        self.pose(state[1 : 1 + self.model.nq])
+
     def light_stoves(self, qpos: Float[np.ndarray, "nq"]) -> None:
         """LIBERO sets a burner's glow from its knob in Python, so no state or XML records it."""
         for rgba, knob in self._burners:

@@ -21,11 +21,14 @@ REST = (0.0,) * 6 + (GRIPPER_OPEN,)
 
 
 class World:
-    """One task's simulator. Call `start_trial` or `start_fresh` before each episode."""
+    """One task's simulator. Call `start_trial` or `start_fresh` before each episode.
 
-    def __init__(self, task: Task, rendering: Rendering) -> None:
+    Without a `rendering` it has no images, and is much quicker to build.
+    """
+
+    def __init__(self, task: Task, rendering: Rendering | None) -> None:
         self.task, self.rendering = task, rendering
-        self.environment = Environment(task)
+        self.environment = Environment(task, visuals=rendering is not None)
         self.model, self.data = self.environment.model, self.environment.data
         self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
         self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
@@ -78,6 +81,7 @@ class World:
 
     @cached_property
     def _cameras(self) -> Cameras:
+        assert self.rendering, "this world was built without cameras"
         return Cameras(self.model, self.rendering)
 
     @cached_property

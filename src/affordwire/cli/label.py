@@ -1,0 +1,40 @@
+"""`affordwire label`."""
+
+from pathlib import Path
+
+import tyro
+
+
+def label(
+    demos: list[Path],
+    /,
+    out: Path,
+    overlays: Path | None = None,
+    overlays_per_file: int = 1,
+    workers: int | None = None,
+) -> None:
+    """Find what the gripper touches next in every frame, without rendering.
+
+    Args:
+        demos: HDF5 files, or folders of them.
+        out: The Parquet file to write.
+        overlays: A folder for pictures of the labels on the frames.
+        overlays_per_file: How many demos of each file get a picture.
+        workers: Processes. The default is one for each core.
+    """
+    from affordwire.data.labels import label
+
+    counts = label(demos, out, workers)
+    print(f"Labelled {counts.frames} frames of {counts.demos} demos in {out}")
+    print(
+        f"Demos without contact: {len(counts.without_contact)}", *counts.without_contact, sep="\n  "
+    )
+    if overlays:
+        from affordwire.data.overlays import write_overlays
+
+        pictures = write_overlays(demos, overlays, overlays_per_file, workers)
+        print(f"Drew {len(pictures)} overlays in {overlays}")
+
+
+def main(arguments: list[str]) -> None:
+    tyro.cli(label, args=arguments, prog="affordwire label")

@@ -1,0 +1,72 @@
+"""Finding demo files among what the user names, and saying why other things are not demos."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+from affordwire.errors import AffordwireError
+
+SUFFIXES = (".hdf5", ".h5")
+FETCH = "Use LIBERO's original HDF5 files: `affordwire download` fetches them."
+STATELESS = {
+    "a LeRobot dataset": ("meta/info.json", "*.parquet"),
+    "an RLDS dataset": ("dataset_info.json", "*.tfrecord*"),
+}
+"""Conversions of LIBERO that drop the simulator's state, and the files that give each away."""
+
+
+def find_demo_files(paths: Sequence[Path]) -> list[Path]:
+    """Each named file, and the HDF5 files under each named folder, once."""
+    if not paths:
+        raise AffordwireError("Name at least one demo file, or a folder of them.")
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise AffordwireError(f"{path} does not exist. Name a demo file, or a folder of them.")
+        for file in _search(path) if path.is_dir() else [path]:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+@contextmanager
+def open_demos(path: Path) -> Iterator[h5py.Group]:
+    """The file's `data` group. Whatever goes wrong inside the block is blamed on the file."""
+    try:
+        if not h5py.is_hdf5(path):
+            raise AffordwireError(_what_else(path))
+        with h5py.File(path, locking=False) as file:
+            if not isinstance(file.get("data"), h5py.Group):
+                raise AffordwireError(f"it has no `data` group, so it holds no demos. {FETCH}")
+            yield file["data"]
+    except AffordwireError as error:
+        raise AffordwireError(f"{path}: {error}") from error
+    except (OSError, KeyError, RuntimeError) as error:  # h5py raises all three for damage.
+        raise AffordwireError(
+            f"{path} is truncated or damaged ({error}). Download or copy it again."
+        ) from error
+
+
+def _search(folder: Path) -> list[Path]:
+    # Unlike pathlib's, this glob follows linked folders and skips hidden files (macOS's `._*`).
+    names = sorted(glob.glob("**", root_dir=folder, recursive=True))  # noqa: PTH207
+    files = [folder / name for name in names if name.lower().endswith(SUFFIXES)]
+    if files := [file for file in files if not file.is_dir()]:
+        return files
+    for kind, patterns in STATELESS.items():
+        if any(any(folder.rglob(pattern)) for pattern in patterns):
+            raise AffordwireError(f"{folder} is {kind}, which has no simulator state. {FETCH}")
+    raise AffordwireError(f"{folder} holds no .hdf5 files. {FETCH}")
+
+
+def _what_else(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not the demos themselves. Run `git lfs pull` beside it."
+    for kind, patterns in STATELESS.items():
+        if any(map(path.match, patterns)):
+            return f"it is part of {kind}, which has no simulator state. {FETCH}"
+    return f"it is {'not an HDF5 file' if start else 'empty'}. {FETCH}"

@@ -1,0 +1,38 @@
+"""A demo's stages, spread over its frames and projected into both cameras (Eq. 2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from affordwire.data.demos import Demo
+from affordwire.data.stages import find_stages
+from affordwire.sim.replay import replay
+from affordwire.sim.scene import project
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A demo in which the gripper handles nothing has one stage, of None and NaN."""
+
+    objects: list[str | None]
+    """Each stage's BDDL instance, or the body's name where it is the table or the floor."""
+    parts: list[str | None]
+    stage: Int[np.ndarray, " frame"]
+    points: Float[np.ndarray, "frame 3"]
+    pixels: Float[np.ndarray, "frame view 2"]
+
+
+def find_targets(demo: Demo) -> Targets:
+    seen = replay(demo.scene, demo.states)
+    stages = find_stages(seen)
+    bodies = [seen.bodies[stage.target.body] for stage in stages]
+    stage = np.searchsorted([stage.end for stage in stages], range(len(demo.states)), side="right")
+    points = np.array([stage.target.point for stage in stages] or [np.full(3, np.nan)])[stage]
+    return Targets(
+        [body.instance or body.name for body in bodies] or [None],
+        [body.name for body in bodies] or [None],
+        stage,
+        points,
+        project(points[:, None], seen.camera_positions, seen.camera_rotations, seen.fovy),
+    )
