@@ -1,0 +1,21 @@
+"""`affordwire download`."""
+
+from pathlib import Path
+
+import tyro
+
+
+def download(suite: tuple[str, ...], out: Path) -> None:
+    """Fetch LIBERO's official demonstrations. The same command again resumes.
+
+    Args:
+        suite: libero_spatial, libero_object, libero_goal, libero_10 or libero_90.
+        out: The folder that gets a folder for each suite.
+    """
+    from affordwire.data.download import download
+
+    print(f"{len(download(suite, out))} demo files are in {out}")
+
+
+def main(arguments: list[str]) -> None:
+    tyro.cli(download, args=arguments, prog="affordwire download")
