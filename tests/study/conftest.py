@@ -8,7 +8,7 @@ from affordwire.study.results import Cell
 
 @pytest.fixture
 def invent(tmp_path):
-    """Writes results drawn from known success rates, on Goal's ten tasks, and returns the folder."""
+    """Writes results drawn from known success rates on ten tasks, and returns their folder."""
 
     def write(rates, seeds=3, trials=200, instruction="open the drawer", lazy_ratio=0.03):
         random, folder = np.random.default_rng(0), tmp_path / "results"

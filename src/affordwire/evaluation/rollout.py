@@ -16,6 +16,7 @@ from affordwire.files import atomic
 from affordwire.interface import Observation, Prediction
 from affordwire.overlay import filmstrip, overlay, write_video
 from affordwire.serving.client import RemotePolicy
+from affordwire.sim.oracle import oracle_point
 from affordwire.sim.world import World
 
 VIDEO_SPEED = 2
@@ -67,7 +68,7 @@ def rollout(world: World, job: Job) -> Generator[Observation, Prediction, Outcom
             world.images(),
             task.instruction,
             world.state(),
-            oracle=_oracle(world) if rules.oracle else None,
+            oracle=world.project(oracle_point(world.environment))[0] if rules.oracle else None,
             noise_key=(rules.seed, zlib.crc32(task.name.encode()), trial, query),
         )
         prediction = yield observation
@@ -84,12 +85,6 @@ def rollout(world: World, job: Job) -> Generator[Observation, Prediction, Outcom
     if success in job.film:
         _film([*shots, (world.images(), None)], outcome.video(job.folder), len(actions))
     return outcome
-
-
-def _oracle(world: World) -> Float[np.ndarray, "2"]:
-    from affordwire.sim.oracle import oracle_point
-
-    return world.project(oracle_point(world.environment))[0]
 
 
 def _executed(actions: np.ndarray, job: Job) -> Float[np.ndarray, "execute 7"]:
