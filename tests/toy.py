@@ -58,7 +58,7 @@ def write_dataset(root, size=32, episodes=6, steps=10, jpeg_quality=None, seed=0
 
 def tiny_config(**changes):
     """The `nano` preset at a size that takes a step in milliseconds. Changes go by field name."""
-    config = PRESETS["nano"]
+    config, sections = PRESETS["nano"], {}
     changes = {
         "image_size": 32,
         "expert_width": 32,
@@ -69,12 +69,14 @@ def tiny_config(**changes):
         "steps": 6,
         "batch_size": 8,
         "noise_draws": 2,
+        "learning_rate": 3e-3,
+        "backbone_learning_rate": 3e-3,
         "device": "cpu",
         "precision": "fp32",
     } | changes
     for name in "model", "train", "runtime":
         section = getattr(config, name)
         own = {key: changes.pop(key) for key in list(changes) if hasattr(section, key)}
-        config = replace(config, **{name: replace(section, **own)})
+        sections[name] = replace(section, **own)
     assert not changes, changes
-    return config
+    return replace(config, **sections)

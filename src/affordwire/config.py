@@ -41,6 +41,10 @@ class Config:
     runtime: RuntimeConfig
 
     def __post_init__(self) -> None:
+        if self.train.optimizer == "muon" and self.runtime.parallel == "fsdp":
+            raise AffordwireError(
+                "Muon needs whole matrices. Use --parallel ddp, or --optimizer adamw."
+            )
         for name, value in _numbers(self):
             if name in RANGES:
                 low, high = RANGES[name]
@@ -90,8 +94,9 @@ PRESETS: dict[str, Config] = {
         train=TrainConfig(
             steps=5000,
             batch_size=32,
-            learning_rate=1.5e-3,
-            backbone_learning_rate=1.5e-3,
+            optimizer="muon",
+            learning_rate=5e-3,
+            backbone_learning_rate=5e-3,
             noise_draws=4,
         ),
         data=DatasetSettings(Rendering(size=96), jpeg_quality=None, frame_stride=3),

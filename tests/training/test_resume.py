@@ -74,6 +74,8 @@ def test_two_processes_match_one_and_their_checkpoint_resumes_in_one(
     data, tmp_path, launch, weights, metrics, parallel, backbone
 ):
     settings = {"save_every": 3, "shift": 2}
+    if parallel == "fsdp":
+        settings["optimizer"] = "adamw"
     if backbone == "qwen":
         write_qwen(tmp_path / "qwen", shape_tiny())
         settings |= {"backbone": str(tmp_path / "qwen"), "pretrained": False}
@@ -93,7 +95,8 @@ def test_two_processes_match_one_and_their_checkpoint_resumes_in_one(
 @pytest.mark.slow
 @pytest.mark.parametrize("parallel", ["ddp", "fsdp"])
 def test_two_processes_save_on_sigterm_and_resume(tmp_path, launch, weights, parallel):
-    config, run = tiny_config(steps=40, parallel=parallel, save_every=5, keep=9), tmp_path / "run"
+    config = tiny_config(steps=40, parallel=parallel, optimizer="adamw", save_every=5, keep=9)
+    run = tmp_path / "run"
     process = launch(config, run, 2, until=run / "checkpoints/step-000000005.safetensors")
     process.terminate()
     process.wait(60)

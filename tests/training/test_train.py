@@ -15,15 +15,17 @@ import affordwire
 from affordwire.config import resolve
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation
-from affordwire.training.learner import Learner, schedule
+from affordwire.model.config import NanoConfig
+from affordwire.training.learner import Learner
 from affordwire.training.loop import train
+from affordwire.training.optimizers import Muon, schedule
 from tests.toy import INSTRUCTIONS, action_towards, scene, tiny_config, write_dataset
 
 
 def test_a_policy_learns_to_follow_the_instruction(tmp_path, metrics):
     write_dataset(tmp_path / "data", episodes=8, steps=200)
-    rates = {"learning_rate": 6e-3, "backbone_learning_rate": 6e-3}
-    config = tiny_config(steps=400, batch_size=16, state="none", chunk=1, **rates)
+    sizes = {"nano": NanoConfig(64, 2, 16), "expert_width": 64, "head_width": 32}
+    config = tiny_config(steps=300, batch_size=16, noise_draws=4, state="none", chunk=1, **sizes)
     policy = affordwire.load(train(config, tmp_path / "data", tmp_path / "run"))
     first, *_, last = metrics(tmp_path / "run")
     assert last["peak_error_agentview"] < 3 < first["peak_error_agentview"]
@@ -65,6 +67,21 @@ def test_the_schedule_rises_then_falls_to_four_percent():
     rates = [schedule(step, tiny_config(steps=2000).train) for step in range(2000)]
     assert (rates[0], rates[99], rates[1050]) == pytest.approx((0.01, 1, 0.52))
     assert rates[-1] == pytest.approx(0.04, abs=1e-4)
+
+
+def test_muon_moves_as_pytorchs_own_does():
+    torch.manual_seed(0)
+    ours, theirs = (torch.zeros(40, 24, requires_grad=True) for _ in range(2))
+    optimizers = [
+        Muon([{"params": [ours], "lr": 0.1}], weight_decay=0.5),
+        torch.optim.Muon([theirs], 0.1, 0.5, Muon.MOMENTUM, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(3):
+        ours.grad = torch.randn(40, 24)
+        theirs.grad = ours.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.03 * theirs.norm()  # Theirs rounds to bf16.
 
 
 def test_other_work_is_never_overwritten(data, tmp_path):

@@ -5,6 +5,7 @@ The `draw` axis holds several noisy chunks for one observation, which share its 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -34,7 +35,7 @@ class Expert(nn.Module):
         width = config.expert_width
         self.flow_steps = config.flow_steps
         self.projections = nn.ModuleList(Projection(hidden_width, width) for _ in range(depth))
-        self.blocks = nn.ModuleList(Block(config) for _ in range(depth))
+        self.blocks: Any = nn.ModuleList(Block(config) for _ in range(depth))
         self.places = nn.Parameter(0.3 * torch.randn(1, 1, config.chunk, width))
         self.action_input = nn.Linear(ACTION_DIM, width)
         # One scale and one shift for each block's norm and for the last norm, in one matmul.

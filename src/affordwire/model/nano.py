@@ -73,8 +73,9 @@ class Stem(nn.Module):
             nn.ReLU(inplace=True),
             nn.Conv2d(2 * channels, width, 3, stride=2, padding=1),
         )
-        for convolution in self.convolutions[::2]:
-            nn.init.kaiming_normal_(convolution.weight)
+        for layer in self.convolutions:
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ nothing: each draws the whole step's numbers and keeps its share.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
@@ -63,7 +63,7 @@ class Batches:
         arrays = actions, targets, noise[self.share], time[self.share]
         return inputs, Lesson(*map(torch.from_numpy, arrays))
 
-    def stream(self, start: int, threads: int, pin: bool = False) -> Iterator[Batch]:
+    def stream(self, start: int, threads: int, pin: bool = False) -> Generator[Batch, None, None]:
         """The batches from `start` on, read ahead. File reads and JPEG decoding release the GIL."""
 
         def load(step: int) -> Batch:

@@ -16,6 +16,8 @@ class TrainConfig:
     """Samples in a step, over all processes."""
     seed: int = 42
     """Decides the initial weights, the order of the data, the noise and the augmentation."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """`muon` takes over the hidden matrices from AdamW. A network from scratch learns faster so."""
     learning_rate: float = 1e-4
     """Peak rate of the expert, the head and the bridge."""
     backbone_learning_rate: float = 1e-5

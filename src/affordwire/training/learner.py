@@ -16,19 +16,10 @@ from affordwire.model.checkpoint import OPTIMIZER
 from affordwire.model.hardware import uses_bf16
 from affordwire.model.network import Inputs, Lesson, Network
 from affordwire.training.config import RuntimeConfig, TrainConfig
+from affordwire.training.optimizers import make_optimizers, schedule
 from affordwire.training.team import Team
 
-FINAL_RATE = 0.04
 MOMENTS = ("exp_avg", "exp_avg_sq")
-
-
-def schedule(step: int, config: TrainConfig) -> float:
-    """The share of the peak rates used at a step: a linear rise, then a cosine."""
-    warmup = round(config.warmup * config.steps)
-    if step < warmup:
-        return (step + 1) / warmup
-    progress = (step - warmup) / max(config.steps - warmup, 1)
-    return FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2
 
 
 class Learner:
@@ -43,19 +34,12 @@ class Learner:
             network.compile_blocks()
         self.model = _parallelise(network, runtime, team)
 
-        backbone = list(network.backbone.parameters())
-        head = list(network.wiring.head.parameters()) if network.wiring else []
-        bridge = list(network.wiring.bridge.parameters()) if network.wiring else []
-        control = [*network.expert.parameters(), *bridge]
+        self.optimizers = make_optimizers(network, config)
         # Under one shared norm, the affordance loss would rescale the backbone's update.
-        self._clipped_apart = [backbone + control, head] if head else [backbone + control]
-        self._peak_rates = config.backbone_learning_rate, config.learning_rate
-        self.optimizer = torch.optim.AdamW(
-            [{"params": backbone}, {"params": control + head}],
-            betas=(0.9, 0.95),
-            weight_decay=config.weight_decay,
-            fused=True,
-        )
+        head = list(network.wiring.head.parameters()) if network.wiring else []
+        in_head = set(head)
+        rest = [parameter for parameter in network.parameters() if parameter not in in_head]
+        self._clipped_apart = [rest, head] if head else [rest]
 
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.team.device.type, torch.bfloat16, self.bf16)
@@ -73,35 +57,39 @@ class Learner:
                     Lesson(*part[len(inputs) :]),
                     weight=len(part[0]) / len(inputs.images),
                 )
-        norm = sum(
+        norms = [
             _whole(nn.utils.clip_grad_norm_(group, self.config.clip_norm, foreach=True))
             for group in self._clipped_apart
-        )
-        for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
-            group["lr"] = peak * schedule(step, self.config)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        return torch.stack([*losses, norm])
+        ]
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * schedule(step, self.config)
+            optimizer.step()
+            optimizer.zero_grad()
+        return torch.stack([*losses, torch.stack(norms).norm()])
 
     def state(self, optimizer: bool) -> dict[str, Tensor]:
         """Whole tensors, in the leader's host memory. Every process must call this."""
         tensors = self.network.state_dict()
         if optimizer:
-            for name, parameter in self.network.named_parameters():
-                for moment in MOMENTS:
-                    tensors[f"{OPTIMIZER}{moment}.{name}"] = self.optimizer.state[parameter][moment]
+            for name, _, state in self._optimizer_states():
+                tensors |= {f"{OPTIMIZER}{m}.{name}": state[m] for m in MOMENTS if m in state}
         gathered = ((name, _whole(tensor)) for name, tensor in tensors.items())
         return {name: tensor.cpu() for name, tensor in gathered if self.team.leads}
 
     def restore_optimizer(self, step: int, tensors: Mapping[str, Tensor]) -> None:
-        for name, parameter in self.network.named_parameters():
-            self.optimizer.state[parameter] = {
-                "step": torch.tensor(float(step), device=self.team.device),
-                **{
-                    moment: _laid_out_like(parameter, tensors[f"{OPTIMIZER}{moment}.{name}"])
-                    for moment in MOMENTS
-                },
-            }
+        for name, parameter, state in self._optimizer_states():
+            state["step"] = torch.tensor(float(step), device=self.team.device)
+            for moment in MOMENTS:
+                if (whole := tensors.get(f"{OPTIMIZER}{moment}.{name}")) is not None:
+                    state[moment] = _laid_out_like(parameter, whole)
+
+    def _optimizer_states(self) -> Iterator[tuple[str, Tensor, dict[str, Tensor]]]:
+        names = {parameter: name for name, parameter in self.network.named_parameters()}
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                for parameter in group["params"]:
+                    yield names[parameter], parameter, optimizer.state[parameter]
 
     def _accumulate(self, inputs: Inputs, lesson: Lesson, weight: float) -> Float[Tensor, "2"]:
         with self.autocast():

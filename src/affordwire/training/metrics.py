@@ -82,7 +82,7 @@ def measure_head(learner: Learner, batches: Batches) -> dict[str, float]:
     targets = batches.dataset.frames["targets"][samples]
     pixels = batches.dataset.settings.rendering.size
     errors = pixels * np.linalg.norm(np.concatenate(points) - targets, axis=-1)
-    in_view = ((targets >= 0) & (targets <= 1)).all(axis=-1)
+    in_view = np.abs(targets - 0.5).max(axis=-1) <= 0.5
     for view, error, counted in zip(VIEWS, errors.T, in_view.T, strict=True):
         if len(batches.held_out) and counted.any():
             found[f"peak_error_{view}"] = float(np.median(error[counted]))

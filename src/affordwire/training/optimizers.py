@@ -1,0 +1,93 @@
+"""The optimisers, and the schedule of their rates."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+
+from affordwire.model.network import Network
+from affordwire.training.config import TrainConfig
+
+FINAL_RATE = 0.04
+MIN_MATRIX_SIDE = 16  # Thinner weights face inputs or outputs, and do better with AdamW.
+
+
+def schedule(step: int, config: TrainConfig) -> float:
+    """The share of the peak rates used at a step: a linear rise, then a cosine."""
+    warmup = round(config.warmup * config.steps)
+    if step < warmup:
+        return (step + 1) / warmup
+    progress = (step - warmup) / max(config.steps - warmup, 1)
+    return FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def make_optimizers(network: Network, config: TrainConfig) -> list[Optimizer]:
+    """Each parameter group notes its `peak` rate. The bridge is always AdamW's, as in the paper."""
+    backbone, every = set(network.backbone.parameters()), list(network.parameters())
+
+    def groups(parameters: list[Any]) -> list[dict[str, Any]]:
+        rates = {True: config.backbone_learning_rate, False: config.learning_rate}
+        return [
+            {"params": [p for p in parameters if (p in backbone) == inside], "peak": rate}
+            for inside, rate in rates.items()
+        ]
+
+    matrices = _matrices(network) if config.optimizer == "muon" else set()
+    others = groups([p for p in every if p not in matrices])
+    adam = AdamW(others, betas=(0.9, 0.95), weight_decay=config.weight_decay, fused=True)
+    if not matrices:
+        return [adam]
+    return [adam, Muon(groups([p for p in every if p in matrices]), config.weight_decay)]
+
+
+class Muon(Optimizer):
+    """Nesterov momentum with each matrix's update made orthogonal, at AdamW's usual magnitude.
+
+    `torch.optim.Muon` takes no convolutions and works in bf16, which most CPUs only emulate.
+    """
+
+    MOMENTUM = 0.9
+
+    def __init__(self, groups: list[dict[str, Any]], weight_decay: float) -> None:
+        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for parameter in group["params"]:
+                alike[parameter.shape].append(parameter)
+            for shape, parameters in alike.items():
+                updates = orthogonalise(torch.stack([self._ahead(p) for p in parameters]))
+                rate = group["lr"] * 0.2 * math.sqrt(max(updates.shape[1:]))
+                for parameter, update in zip(parameters, updates, strict=True):
+                    parameter.mul_(1 - group["lr"] * group["weight_decay"])
+                    parameter.sub_(update.reshape(shape), alpha=rate)
+
+    def _ahead(self, parameter: Any) -> Tensor:
+        state = self.state[parameter]
+        if not state:
+            state["exp_avg"] = torch.zeros_like(parameter)
+        state["exp_avg"].lerp_(parameter.grad, 1 - self.MOMENTUM)
+        return parameter.grad.lerp(state["exp_avg"], self.MOMENTUM).flatten(1)
+
+
+def orthogonalise(matrices: Float[Tensor, "n row column"]) -> Float[Tensor, "n row column"]:
+    """Bring singular values near 1, by five Newton-Schulz steps with Muon's coefficients."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices
+
+
+def _matrices(network: Network) -> set[Tensor]:
+    weights = [m.weight for m in network.modules() if isinstance(m, nn.Linear | nn.Conv2d)]
+    return {weight for weight in weights if min(weight.flatten(1).shape) >= MIN_MATRIX_SIDE}
