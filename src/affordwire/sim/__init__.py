@@ -2,6 +2,8 @@
 
 import os
 import sys
+from ctypes.util import find_library
 
-if sys.platform == "linux":
-    os.environ.setdefault("MUJOCO_GL", "egl")  # MuJoCo reads this once, when it is imported.
+# MuJoCo reads this once, on import, and crashes if the library is missing. Labels need none.
+if sys.platform == "linux" and not os.environ.get("MUJOCO_GL"):
+    os.environ["MUJOCO_GL"] = "egl" if find_library("EGL") else "disable"

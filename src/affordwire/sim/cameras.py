@@ -1,5 +1,6 @@
 """Drawing a scene from the two cameras, as stock LIBERO draws it."""
 
+import atexit
 import copy
 
 import mujoco
@@ -9,6 +10,7 @@ from jaxtyping import UInt8
 from affordwire.conventions import Rendering
 from affordwire.sim.culling import MAX_GEOMS, REFLECTION, Culler, cullable_geoms
 from affordwire.sim.draft import thin_mesh
+from affordwire.sim.graphics import open_context
 from affordwire.sim.scene import Scene
 
 COLLISION_GROUP = 0
@@ -51,6 +53,8 @@ class Cameras:
         self._options.flags[mujoco.mjtVisFlag.mjVIS_FLEXEDGE] = self._culler is None
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        # The garbage collector would free textures in whichever context was then current.
+        atexit.register(self.close)
 
     def render(self, scene: Scene) -> UInt8[np.ndarray, "view size size 3"]:
         self._gl.make_current()
@@ -71,12 +75,7 @@ class Cameras:
         return np.ascontiguousarray(images[:, ::-1, ::-1])
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._gl.make_current()
         self._context.free()
         self._gl.free()
-
-
-def open_context(size: int) -> "mujoco.GLContext":
-    context = mujoco.GLContext(size, size)
-    context.make_current()
-    return context

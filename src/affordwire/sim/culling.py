@@ -1,15 +1,17 @@
-"""Handing MuJoCo's renderer only the triangles that a camera can see, with no pixel changed.
+"""Handing MuJoCo's renderer only the triangles that a camera can see.
 
 MuJoCo draws a mesh from a list fixed at start-up, but a flex from arrays that it reads at every
 frame. So each mesh in the picture is replaced by a flex that holds just its visible triangles.
+A flex is placed before OpenGL gets it, so where two faces coincide, or on an edge, a pixel
+may round the other way.
 """
 
 import itertools
 
 import mujoco
 import numpy as np
-from OpenGL import GL
 
+from affordwire.sim.graphics import renderer_name, sample_points
 from affordwire.sim.meshes import gather, place_faces
 from affordwire.sim.scene import Scene
 from affordwire.sim.sieve import Lens, mark_visible
@@ -23,7 +25,7 @@ FLEX = """<flex name="{}" dim="2" body="world" vertex="0 0 0 1 0 0 0 1 0" elemen
 
 def cullable_geoms(model: mujoco.MjModel, geoms: np.ndarray) -> np.ndarray:
     """Those mesh `geoms` that look the same as flexes, where the current renderer gains by that."""
-    if b"llvmpipe" not in GL.glGetString(GL.GL_RENDERER):
+    if "llvmpipe" not in renderer_name():
         return np.empty(0, int)  # A GPU draws every triangle sooner than they can be sieved.
     if model.light_castshadow.any() or model.nflex or model.nskin:
         return np.empty(0, int)
@@ -43,7 +45,7 @@ class Culler:
         self._size, self._geoms = size, geoms
         self._flex_of = {int(geom): flex for flex, geom in enumerate(geoms)}
         self._meshes = gather(model, geoms)
-        self._samples = _sample_points()
+        self._samples = sample_points()
         self.picture = _roomy_picture(np.diff(self._meshes.face_starts))
         self._slots = self.picture.geoms
 
@@ -109,14 +111,6 @@ def _mirrored(lens: Lens, drawn: tuple[mujoco.MjvGeom, ...], eye: np.ndarray) ->
 
 def _faces(geom: mujoco.MjvGeom, point: np.ndarray, eye: np.ndarray) -> bool:
     return bool((eye - point) @ geom.mat[:, 2] >= 0)
-
-
-def _sample_points() -> np.ndarray:
-    count = int(GL.glGetIntegerv(GL.GL_SAMPLES))
-    points = np.full((max(count, 1), 2), 0.5, np.float32)
-    for index in range(count):
-        GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, index, points[index])
-    return points
 
 
 def _roomy_picture(face_counts: np.ndarray) -> mujoco.MjvScene:

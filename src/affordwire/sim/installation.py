@@ -13,6 +13,10 @@ from affordwire.errors import AffordwireError
 ASSETS_VARIABLE = "AFFORDWIRE_ASSETS"
 PINNED = {"mujoco": MUJOCO_VERSION, "robosuite": "1.4.0"}
 REINSTALL = 'pip install ".[libero]" in a clone of affordwire'
+INSTALL_EGL = (
+    "Rendering needs an EGL library and driver. On Debian or Ubuntu run "
+    "`sudo apt-get install libegl1 libgl1 libgl1-mesa-dri`, and leave MUJOCO_GL unset."
+)
 
 
 @cache

@@ -71,7 +71,9 @@ def place_faces(
     counts = np.zeros(len(poses), np.int32)
     shading = meshes.shading.reshape(-1, 5)
     corner = mesh = 0
-    for face in np.nonzero(kept)[0]:
+    for face in range(len(kept)):
+        if not kept[face]:
+            continue
         while face >= meshes.face_starts[mesh + 1]:
             mesh += 1
         counts[mesh] += 1

@@ -1,0 +1,87 @@
+"""Checks of the installation. Each runs in its own process, as a broken driver can end one."""
+
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from affordwire.errors import AffordwireError
+from affordwire.sim.installation import INSTALL_EGL, REINSTALL, assets_folder, simulator_versions
+from affordwire.workers import Worker, WorkerDied
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    healthy: bool
+    detail: str
+    """What was found or, for a fault, its cause and how to mend it."""
+
+
+def examine() -> Iterator[Finding]:
+    for name, (_, remedy) in CHECKS.items():
+        with closing(Worker(lambda: _run)) as worker:
+            worker.send(name)
+            try:
+                yield Finding(name, True, worker.receive())
+            except WorkerDied:
+                yield Finding(name, False, f"the check crashed. {remedy}")
+            except AffordwireError as error:
+                yield Finding(name, False, str(error))
+
+
+def _run(name: str) -> str:
+    check, remedy = CHECKS[name]
+    try:
+        return check()
+    except AffordwireError:
+        raise
+    except Exception as error:
+        raise AffordwireError(f"{type(error).__name__}: {error}. {remedy}") from None
+
+
+def _devices() -> str:
+    import torch
+
+    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers"))
+    return f"Python {platform.python_version()}, {libraries}; {', '.join(gpus) or 'no GPU'}"
+
+
+def _versions() -> str:
+    return ", ".join(f"{name} {number}" for name, number in simulator_versions().items())
+
+
+def _rendering() -> str:
+    from affordwire.sim.graphics import open_context, renderer_name
+
+    context = open_context(16)
+    name = renderer_name()
+    context.free()
+    return name
+
+
+def _simulation() -> str:
+    """Settle the scene that MuJoCo 3.4's contacts break, with its meshes and textures."""
+    from affordwire.conventions import Rendering
+    from affordwire.sim.tasks import find_tasks
+    from affordwire.sim.world import World
+
+    world = World(find_tasks(["libero_spatial"], [5])[0], Rendering())
+    world.start_trial(0, seed=7)
+    if not world.environment.holds(["on", "akita_black_bowl_1", "glazed_rim_porcelain_ramekin_1"]):
+        raise AffordwireError(
+            f"a bowl slid off its ramekin, so the physics differs. Run {REINSTALL}."
+        )
+    return "a LIBERO scene builds and settles"
+
+
+_EXTRA = f"Install the [libero] extra: {REINSTALL}."
+CHECKS: dict[str, tuple[Callable[[], str], str]] = {
+    "devices": (_devices, "Install torch and transformers again."),
+    "versions": (_versions, _EXTRA),
+    "assets": (lambda: str(assets_folder()), _EXTRA),
+    "rendering": (_rendering, f"{INSTALL_EGL} {_EXTRA}"),
+    "simulation": (_simulation, "Mend the faults above first."),
+}

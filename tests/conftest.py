@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import affordwire.sim  # noqa: F401  Chooses the GL backend before any test imports MuJoCo.
+
+# pytest runs a process on each core, so each keeps to one thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LP_NUM_THREADS", "0")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def human_demos():
+    """A folder with libero_goal/, libero_object/ and raw/. Tests that need it skip without it."""
+    default = Path(__file__).parents[2] / "shared" / "demos"
+    folder = Path(os.environ.get("AFFORDWIRE_TEST_DEMOS", default))
+    if not folder.is_dir():
+        pytest.skip("no human demos: set AFFORDWIRE_TEST_DEMOS")
+    return folder

@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from affordwire.cli import COMMANDS, main
+
+HEAVY = {"torch", "transformers", "mujoco", "numba", "matplotlib", "scipy", "pyarrow"}
+
+
+def run(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_help_imports_nothing_heavy():
+    result = run(
+        "import contextlib, sys\n"
+        "from affordwire.cli import COMMANDS, main\n"
+        "for command in COMMANDS:\n"
+        "    with contextlib.suppress(SystemExit): main([command, '--help'])\n"
+        f"sys.exit(sorted({HEAVY} & set(sys.modules)) or 0)"
+    )
+    assert result.returncode == 0, result.stderr
+    assert all(f"affordwire {command}" in result.stdout for command in COMMANDS)
+
+
+@pytest.mark.parametrize("command", ["label x --out y", "demos --suite libero_goal --out y"])
+def test_simulator_commands_name_the_extra(command):
+    result = run(
+        "import sys; sys.modules.update(h5py=None, mujoco=None, libero=None)\n"
+        f"from affordwire.cli import main; main({command.split()})"
+    )
+    assert result.returncode == 1
+    assert "[libero]" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_doctor_names_a_missing_driver_and_missing_assets(tmp_path):
+    result = run(
+        "from affordwire import doctor; from affordwire.cli import main\n"
+        "del doctor.CHECKS['devices']; main(['doctor'])",
+        __EGL_VENDOR_LIBRARY_FILENAMES=str(tmp_path / "none.json"),
+        AFFORDWIRE_ASSETS=str(tmp_path),
+    )
+    lines = {line[6:].partition(":")[0]: line for line in result.stdout.splitlines()}
+    assert result.returncode == 1
+    assert lines["versions"].startswith("ok") and "mujoco 3.3.2" in lines["versions"]
+    assert (
+        lines["rendering"].startswith("FAULT") and "apt-get install libegl1" in lines["rendering"]
+    )
+    assert lines["assets"].startswith("FAULT") and "AFFORDWIRE_ASSETS" in lines["assets"]
+
+
+@pytest.mark.slow
+def test_quickstart_runs_every_step_once(tmp_path):
+    arguments = [
+        "quickstart",
+        "--out",
+        str(tmp_path),
+        "--per-task",
+        "2",
+        "--steps",
+        "5",
+        "--trials",
+        "1",
+    ]
+    main(arguments)
+    assert json.loads((tmp_path / "eval" / "summary.json").read_text())["episodes"] == 4
+    assert "<video" in (tmp_path / "report.html").read_text()
+    kept = [
+        *tmp_path.glob("demos/*/*"),
+        *tmp_path.glob("dataset/*/*"),
+        tmp_path / "run/model.safetensors",
+    ]
+    before = [path.stat().st_mtime_ns for path in kept]
+    main(arguments)
+    assert [path.stat().st_mtime_ns for path in kept] == before
