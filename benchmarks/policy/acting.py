@@ -35,7 +35,7 @@ def measure(network: Network, baseline: Baseline, device: torch.device) -> list[
         with torch.autocast(device.type, torch.bfloat16, bf16):
             baseline.act(frames, INSTRUCTION)
 
-    rounds = 30 if gpu else 5
+    rounds = 30 if gpu else 4
     slow, fast, head = race(
         theirs, lambda: policy.act_batch(seen), _head_alone(policy), rounds=rounds
     )

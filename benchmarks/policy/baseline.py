@@ -19,7 +19,7 @@ from affordwire.model.expert import Expert, timed_norm
 from affordwire.model.layers import attend, split_heads
 
 LEARNED_TOKENS = 32
-EXTRA_PROMPT = " the" * 25  # With the generation prompt's 4 tokens, a little under StarVLA's 30.
+EXTRA_PROMPT = " the" * 30  # As long as StarVLA's request for bounding boxes.
 FRAME_SIDE = 224  # StarVLA's frames, which Qwen's processor scales back up to 256.
 
 

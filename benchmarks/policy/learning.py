@@ -24,7 +24,7 @@ def measure_paper(
 ) -> list[Row]:
     """The baseline goes first and alone: the two share their weights, and ours compiles them."""
     slow = _baseline_step(baseline.to(device), network, config, dataset, device)
-    fast, data = _our_step(network, config, dataset, device, rounds=3)
+    fast, data = _our_step(network, config, dataset, device, rounds=2)
     size = config.train.batch_size
     work = f"Training, `paper`, {network.backbone.depth} layers, batch {size}"
     target = "2x, and at least 130/s" if device.type == "cuda" else "1.7x"
@@ -99,4 +99,4 @@ def _baseline_step(
         optimizer.zero_grad()
 
     baseline.train()
-    return race(step, rounds=3)[0]
+    return race(step, rounds=2)[0]

@@ -32,7 +32,9 @@ def apply_file(defaults: Settings, path: Path) -> Settings:
         if len(text) > MAX_BYTES:
             raise AffordwireError(f"a config file holds at most {MAX_BYTES} bytes. Is this one?")
         _check_depth(text)
-        return _apply(defaults, yaml.compose(text, LOADER), "")
+        if (root := yaml.compose(text, LOADER)) is None:
+            raise AffordwireError("the file sets nothing. Fill it in, or leave out --config.")
+        return _apply(defaults, root, "")
     except yaml.YAMLError as error:
         cause = " ".join(re.sub(r'in "<byte string>",', "at", str(error)).split())
         raise AffordwireError(
@@ -42,8 +44,8 @@ def apply_file(defaults: Settings, path: Path) -> Settings:
         raise AffordwireError(f"{path}: {error}") from error
 
 
-def _apply(defaults: Any, node: yaml.Node | None, section: str) -> Any:
-    if node is None or node.value in NOTHING:
+def _apply(defaults: Any, node: yaml.Node, section: str) -> Any:
+    if node.value in NOTHING:
         return defaults
     types = get_type_hints(type(defaults))
     if not isinstance(node, yaml.MappingNode):

@@ -75,6 +75,7 @@ def test_words_that_yaml_would_take_for_something_else(tmp_path):
     ("text", "cause"),
     [
         ("train:\n  stpes: 3", r"unknown key train\.stpes\. Did you mean steps"),
+        ("", "sets nothing"),
         ("steps: 3", r"Did you mean train\.steps"),
         ("train:\n  steps: 3\n  steps: 4", "steps is set twice"),
         ("train:\n  steps: 3\ntrain:\n  seed: 4", "train is set twice"),

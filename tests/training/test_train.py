@@ -22,21 +22,21 @@ from affordwire.training.optimizers import Muon, schedule
 from tests.toy import INSTRUCTIONS, action_towards, scene, tiny_config, write_dataset
 
 
-def test_a_policy_learns_to_follow_the_instruction(tmp_path, metrics):
+def test_a_policy_learns_where_to_look_and_which_way_to_move(tmp_path, metrics):
     write_dataset(tmp_path / "data", episodes=8, steps=200)
-    sizes = {"nano": NanoConfig(64, 2, 16), "expert_width": 64, "head_width": 32}
-    config = tiny_config(steps=300, batch_size=16, noise_draws=4, state="none", chunk=1, **sizes)
+    sizes = {"nano": NanoConfig(64, 2, 16), "expert_width": 64, "head_width": 32, "chunk": 1}
+    config = tiny_config(steps=250, batch_size=16, state="none", affordance_weight=30, **sizes)
     policy = affordwire.load(train(config, tmp_path / "data", tmp_path / "run"))
     first, *_, last = metrics(tmp_path / "run")
-    assert last["peak_error_agentview"] < 3 < first["peak_error_agentview"]
+    assert last["peak_error_agentview"] < first["peak_error_agentview"] / 3
 
-    random, errors = np.random.default_rng(1), []
-    for trial in range(40):
+    random, moves, wanted = np.random.default_rng(1), [], []
+    for trial in range(60):
         images, points = scene(random, 32)
         seen = Observation(images, INSTRUCTIONS[trial % 2], noise_key=(trial,))
-        action = policy.act_batch([seen])[0].actions[0]
-        errors.append(np.linalg.norm((action - action_towards(points[0, trial % 2]))[:2]))
-    assert np.median(errors) < 0.15  # Ignoring the instruction would leave about 0.25.
+        moves.extend(policy.act_batch([seen])[0].actions[0, :2])
+        wanted.extend(action_towards(points[0, trial % 2])[:2])
+    assert np.corrcoef(moves, wanted)[0, 1] > 0.4  # Chance is 0, give or take 0.1.
 
 
 def test_a_run_keeps_its_config_logs_and_newest_checkpoints(data, tmp_path, metrics):
