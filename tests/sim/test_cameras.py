@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import closing
 
 import mujoco
@@ -75,3 +77,11 @@ def test_points_project_onto_the_rendered_segmentation(world):
                 found = np.array([columns.mean(), rows.mean()]) + 0.5
                 np.testing.assert_allclose(scene.project(point)[view] * size, found, atol=0.5)
                 assert np.isnan(scene.project(point - 2 * ahead)[view]).all()
+
+
+def test_a_process_that_has_rendered_can_go_on_to_train():
+    code = (
+        "from affordwire.sim.graphics import open_context; open_context(16).free()\n"
+        "import torch; torch.optim.AdamW([torch.zeros(1)])"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,7 @@
 """The OpenGL context that MuJoCo draws in, and what its driver is like."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,9 @@ from affordwire.sim.installation import INSTALL_EGL
 
 def open_context(size: int) -> Any:
     """A new `mujoco.GLContext`, made current."""
+    # Every torch optimiser imports Triton, whose LLVM crashes the process if Mesa's came first.
+    with suppress(ImportError):
+        import_module("triton")
     try:
         # By name, as `mujoco.GLContext` is another backend's if MuJoCo was imported before us.
         backend = import_module("mujoco.egl") if os.environ.get("MUJOCO_GL") == "egl" else mujoco
