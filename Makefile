@@ -1,0 +1,34 @@
+PYTHON ?= python3
+OUT ?= runs/quickstart
+BIN := .venv/bin
+
+.PHONY: quickstart test test-slow install libraries
+
+quickstart: install
+	$(BIN)/affordwire quickstart --out "$(OUT)"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-slow: install
+	$(BIN)/pytest -q -m slow
+
+install: libraries .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[libero,dev]"
+	-$(BIN)/python -W ignore -m compileall -qq -j0 -x "/tests?/" .venv/lib
+	touch $@
+
+# Rendering needs EGL, and robosuite's OpenCV needs GL and GLib. pip has none of them.
+libraries:
+	@if command -v apt-get >/dev/null && [ "$$(/sbin/ldconfig -p | \
+	    grep -oE 'lib(EGL|GL|glib-2.0)\.so\.[01]' | sort -u | wc -l)" -lt 3 ]; then \
+	  echo "Installing the system's OpenGL libraries"; \
+	  sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	  $$sudo apt-get update && $$sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libglib2.0-0; \
+	fi
