@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +55,13 @@ def test_a_checkpoint_loads_from_its_path_alone(model, tmp_path):
     loaded = affordwire.load(tmp_path, "cpu", "fp32")
     assert np.array_equal(act(loaded), act(original))
     assert (loaded.rendering, loaded.simulator) == (ORIGIN.rendering, ORIGIN.simulator)
+
+
+def test_a_stored_checkpoint_still_gives_its_stored_actions():
+    """A change that breaks this changes what users' checkpoints do: raise the format version."""
+    folder = Path(__file__).parent / "stored"
+    actions = act(affordwire.load(folder, "cpu", "fp32"))
+    np.testing.assert_allclose(actions, np.loadtxt(folder / "actions.txt"), atol=1e-5)
 
 
 def test_bf16_acts_nearly_as_fp32_does(model, tmp_path):

@@ -92,11 +92,11 @@ class Network(nn.Module):
             pixels = torch.cat([pixels, grey[:, None, ..., None].expand(-1, -1, -1, -1, 3)], dim=1)
         return pixels
 
-    def compile_blocks(self) -> None:
+    def compile_blocks(self, **options: Any) -> None:
         """Compile each kind of repeated block once, which is far quicker than the whole."""
         blocks = [*self.backbone.blocks(), *self.expert.projections, *self.expert.blocks]
         for block in [*blocks, self.wiring.head] if self.wiring else blocks:
-            block.compile()
+            block.compile(**options)
 
     def _observe(
         self, inputs: Inputs, targets: Tensor | None = None, heatmaps: bool = False

@@ -65,7 +65,8 @@ class Learner:
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * schedule(step, self.config)
             optimizer.step()
-            optimizer.zero_grad()
+            # DDP's gradients are views of its buckets. Dropping them would bring a second copy.
+            optimizer.zero_grad(set_to_none=not isinstance(self.model, DistributedDataParallel))
         return torch.stack([*losses, torch.stack(norms).norm()])
 
     def state(self, optimizer: bool) -> dict[str, Tensor]:

@@ -62,7 +62,8 @@ def _loop(run: Run, learner: Learner, batches: Batches, log: Log | None, start: 
                 log.write(step, values)
             saved = run.save(learner, step) if save else None
             if stop:
-                raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
+                received.append(stop)  # It may have been another process that got the signal.
+                return
             if check and saved and log and rollouts:
                 log.write(step, {"success_rate": rollouts.success_rate(saved, step)})
             team.wait()
@@ -91,14 +92,19 @@ def _first_network(run: Run, origin: Path | None) -> Network:
 
 @contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, so that the step can end and be saved."""
+    """Hold Ctrl-C and SIGTERM until the block ends. A second Ctrl-C acts at once."""
     received: list[int] = []
-    before = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+
+    def hold(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    before = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield received
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+    if received:
+        raise SystemExit(128 + signal.SIGTERM) if signal.SIGTERM in received else KeyboardInterrupt

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -97,7 +98,10 @@ class Log:
         _forget_after(self._path, start)
         self._wandb = _start_wandb(run) if run.config.runtime.wandb else None
         self._board = SummaryWriter(run.folder / "tensorboard", purge_step=start + 1)
-        self._bar = tqdm(desc="train", total=run.config.train.steps, initial=start, mininterval=1)
+        steps, pause = run.config.train.steps, 1 if sys.stderr.isatty() else 20
+        self._bar = tqdm(
+            desc="train", total=steps, initial=start, mininterval=pause, maxinterval=60
+        )
         self._shown: dict[str, float] = {}
 
     def advance(self) -> None:
