@@ -1,10 +1,11 @@
 """Pictures and videos of heatmaps laid over the camera views."""
 
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-import imageio_ffmpeg
 import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
 from jaxtyping import Float, UInt8
 from PIL import Image
 
@@ -49,12 +50,14 @@ def filmstrip(frames: Sequence[Image.Image], count: int = 6) -> Image.Image:
 
 def write_video(path: Path, frames: Sequence[Image.Image], fps: float) -> None:
     """Write H.264 in an MP4 file, which every browser plays."""
+    width, height = frames[0].size
+    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -"
+    codec = "-c:v libx264 -pix_fmt yuv420p -crf 26 -preset veryfast -threads 1 -movflags +faststart"
     with atomic(path) as scratch:
-        options = ["-crf", "26", "-preset", "veryfast", "-threads", "1", "-movflags", "+faststart"]
-        writer = imageio_ffmpeg.write_frames(
-            scratch, frames[0].size, fps=fps, quality=None, output_params=options
-        )
-        writer.send(None)
-        for frame in frames:
-            writer.send(frame.tobytes())
-        writer.close()
+        command = [get_ffmpeg_exe(), *source.split(), *codec.split(), f"file:{scratch}"]
+        pixels = b"".join(frame.tobytes() for frame in frames)
+        ffmpeg = subprocess.run(command, input=pixels, capture_output=True)
+        if ffmpeg.returncode:
+            raise OSError(
+                f"ffmpeg could not write {path}: {ffmpeg.stderr.decode(errors='replace')}"
+            )

@@ -4,7 +4,7 @@ import json
 import zlib
 from dataclasses import replace
 
-import imageio.v3 as imageio
+import imageio_ffmpeg
 import numpy as np
 import pytest
 
@@ -144,9 +144,9 @@ def test_each_task_gets_a_video_of_a_success_and_of_a_failure(tmp_path, afterwar
     filmed = [one for one in read_outcomes(tmp_path) if one.video(tmp_path).exists()]
     assert sorted(one.success for one in filmed) == [False, True]
     assert len(list((tmp_path / "videos").iterdir())) == 4
-    frames = imageio.imread(filmed[0].video(tmp_path), plugin="FFMPEG").astype(int)
-    assert frames.shape == (-(-filmed[0].steps // 8) + 1, 256, 512, 3)
-    redness = frames[0, ..., 0] - frames[0, ..., 1]
+    _, *frames = imageio_ffmpeg.read_frames(filmed[0].video(tmp_path))
+    assert len(frames) == -(-filmed[0].steps // 8) + 1
+    redness = np.frombuffer(frames[0], np.uint8).reshape(256, 512, 3) @ [1, -1, 0]
     for left in 0, 256:  # The stand-in's heatmap is the diagonal.
         assert redness[:, left:].diagonal().mean() > 120 > 3 * abs(redness[:64, left + 192].mean())
 

@@ -59,8 +59,7 @@ def test_every_bit_is_the_same_for_any_worker_count_and_after_a_resume(tmp_path,
 def test_a_users_own_task_runs_from_the_command_line(tmp_path, capsys):
     stock = find_tasks(["libero_goal"], [7])[0].bddl.read_text()
     bddl = tmp_path / "ma tâche.bddl"
-    true_from_the_start = "On plate_1 main_table_plate_region"
-    bddl.write_text(stock.replace("Turnon flat_stove_1", true_from_the_start))
+    bddl.write_text(stock.replace("(:init", "(:init (Turnon flat_stove_1)"))  # Solved at once.
     command = ["eval", str(untrained_checkpoint(tmp_path)), "--suite", str(bddl), "--draft"]
     command += ["--trials", "2", "--workers", "1", "--out", str(tmp_path / "out"), "--zero-bridge"]
     with pytest.raises(SystemExit, match="Use --fresh-scenes"):

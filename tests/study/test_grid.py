@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -125,3 +127,32 @@ def test_a_study_that_could_not_finish_is_refused_before_it_trains(tmp_path, fla
     with pytest.raises(SystemExit, match=cause):
         main(["study", "--preset", "nano", "--data", str(data), "--out", str(out), *flags])
     assert not out.exists()
+
+
+@pytest.mark.slow
+def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
+    demos, out = tmp_path / "demos", tmp_path / "study"
+    main(
+        [
+            "demos",
+            "--suite",
+            "libero_goal",
+            "--tasks",
+            "7",
+            "8",
+            "--per-task",
+            "2",
+            "--out",
+            str(demos),
+        ]
+    )
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    command += ["-m", "affordwire", "study", demos, "--preset", "nano", "--draft", "--out", out]
+    command += ["--steps", "4", "--batch-size", "4", "--seeds", "1", "--draft-eval"]
+    command += ["--wirings", "res-active", "oracle-input", "--trials", "1", "--max-steps", "16"]
+    subprocess.run(command, check=True)
+    results = Results(out / "results")
+    assert list(results.tasks) == ["libero_goal/7", "libero_goal/8"]
+    assert [results.successes(arm).shape for arm in results.wirings] == [(1, 2, 1)] * 2
+    assert results.of("res-active")[0].instructions["swaps"] == 2
+    assert (out / "report.html").read_text().count("<video") == 2

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from affordwire.cli import main
 from affordwire.evaluation.records import Outcome, Records
+from affordwire.files import read_json, write_json
 from affordwire.overlay import filmstrip, write_video
 from affordwire.study.claims import judge
 from affordwire.study.report import write_report
@@ -36,7 +37,9 @@ HOSTILE = '=1+1 <img src=x onerror="document.title=1"> | *a* [b](c) &amp;'
 
 
 def verdicts(folder):
-    return [finding.verdict for _, finding in judge(Results(folder))]
+    """Of the claims that invented results on Goal speak to."""
+    silent = ("not run", "on another backbone", "needs the paper's backbone and protocol")
+    return [one.verdict for _, one in judge(Results(folder)) if not one.ours.endswith(silent)]
 
 
 def rows(path):
@@ -45,12 +48,21 @@ def rows(path):
 
 def test_results_like_the_papers_support_it(invent):
     found = verdicts(invent(LIKE_THE_PAPER, seeds=6, trials=500))
-    assert found == ["supported"] * 13 + ["unresolved"] * 3
+    assert found == ["supported"] * 15
 
 
 def test_results_the_other_way_round_contradict_it(invent):
-    opposite = {arm: 100 - rate for arm, rate in LIKE_THE_PAPER.items()} | {"cat-lazy-zeroed": 5}
-    assert verdicts(invent(opposite, lazy_ratio=0.5))[:11] == ["contradicted"] * 11
+    opposite = {arm: 100 - rate for arm, rate in LIKE_THE_PAPER.items()} | {"cat-lazy": 25}
+    assert verdicts(invent(opposite, lazy_ratio=0.5))[:13] == ["contradicted"] * 13
+
+
+def test_the_papers_size_of_effect_counts_only_against_whole_suites(invent):
+    folder = invent({"res-active": 100, "no-stop-grad": 100})
+    assert verdicts(folder)[0] == "contradicted"
+    study = read_json(folder / "study.json")
+    del study["evaluation"]["tasks"]["libero_goal/9"]
+    write_json(folder / "study.json", study)
+    assert verdicts(folder)[0] == "unresolved"
 
 
 @pytest.mark.parametrize(
@@ -61,9 +73,9 @@ def test_results_the_other_way_round_contradict_it(invent):
 def test_too_little_evidence_resolves_nothing_and_still_makes_a_page(invent, rates, seeds):
     folder = invent(rates, seeds)
     write_report(folder)
-    assert [row["Verdict"] for row in rows(folder / "tables/claims.csv")][:10] == [
+    assert [row["Verdict"] for row in rows(folder / "tables/claims.csv")][:14] == [
         "unresolved"
-    ] * 10
+    ] * 14
 
 
 def test_tables_hold_the_results_and_pair_only_the_seeds_that_both_sides_have(invent):

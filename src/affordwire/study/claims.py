@@ -30,15 +30,18 @@ class Finding:
 # Each with the sign that it gives to all its contrasts.
 ON_SUCCESS: dict[str, tuple[int, list[Contrast]]] = {
     "The head, wired res-active, beats the base": (1, [paper.HEAD]),
+    "It does so on Goal": (1, [versus("res-active", "base", "libero_goal")]),
+    "It does so on Long": (1, [versus("res-active", "base", "libero_10")]),
     "The stop-gradient helps": (1, [paper.STOP_GRADIENT]),
     "Without it, the head is worse than no head": (-1, [versus("no-stop-grad", "base")]),
     "An active bridge beats a lazy one": (1, [paper.INITIALISATION]),
-    # These two are the effect of initialisation less, and plus, the effect of topology.
-    "Initialisation outweighs topology": (
+    "Initialisation outweighs topology (its effect less, and plus, topology's)": (
         1,
         [versus("cat-active", "res-lazy"), versus("res-active", "cat-lazy")],
     ),
     "When active, residual beats concatenation": (1, [versus("res-active", "cat-active")]),
+    "When lazy, the two topologies tie": (0, [versus("res-lazy", "cat-lazy")]),
+    "Lazy concatenation harms Long": (-1, [versus("cat-lazy", "base", "libero_10")]),
     "Even a lazy head beats the base": (1, [paper.LAZY_HEAD]),
     "The true heatmap as an input hurts": (-1, [paper.ORACLE]),
     "Zeroing a lazy bridge changes nothing": (0, [zeroing("lazy", LAZY)]),
@@ -82,7 +85,10 @@ def _on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> F
         return Finding(theirs, f"{ours}, from one seed")
     if all(results.successes(arm).mean() < FLOOR for arm in arms):
         return Finding(theirs, f"{ours}, between policies that almost never succeed")
-    verdicts = {decide(one, sign, its.value) for one, its in zip(estimates, claimed, strict=True)}
+    verdicts = {
+        decide(estimate, sign, figure.value if results.whole_suites else None)
+        for estimate, figure in zip(estimates, claimed, strict=True)
+    }
     if "contradicted" in verdicts:
         return Finding(theirs, ours, "contradicted")
     return Finding(theirs, ours, "supported" if verdicts == {"supported"} else "unresolved")
@@ -149,7 +155,7 @@ def _rival(results: Results) -> Finding:
     comparable = (
         results.study["model"]["backbone"] == paper.BACKBONE
         and set(results.suites) == set(paper.SUITES)
-        and len(results.tasks) == 40
+        and results.whole_suites
         and protocol["trials"] == EvalSettings.trials
         and not (protocol["draft"] or protocol["fresh_scenes"] or protocol["max_steps"])
     )

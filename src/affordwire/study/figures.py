@@ -1,10 +1,11 @@
 """The report's charts, as SVG."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from affordwire.study.paper import EFFECTS
 from affordwire.study.results import Curves, Results
@@ -44,10 +45,14 @@ def training_chart(runs: Sequence[tuple[str, Curves]]) -> bytes:
             axes.set_ylim(bottom=0)
         else:
             axes.set_yscale("log")
+            axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+            axes.yaxis.minorticks_off()
         axes.spines[["top", "right"]].set_visible(False)
     if len(lines) > 1:
-        shown: Mapping = {wiring: lines[wiring] for wiring in COLOURS if wiring in lines}
-        figure.legend(shown.values(), shown, loc="outside lower center", ncols=7, frameon=False)
+        shown = {wiring: lines[wiring] for wiring in COLOURS if wiring in lines}
+        figure.legend(
+            shown.values(), list(shown), loc="outside lower center", ncols=7, frameon=False
+        )
     return _svg(figure)
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 BACKBONE = "Qwen/Qwen3-VL-2B-Instruct"
 AFFORDANCE_VLA = 95.8
 ALL = "all"
+TASKS_IN_A_SUITE = 10
 SUITES = ("libero_object", "libero_spatial", "libero_goal", "libero_10")
 
 TABLE_I = {
@@ -50,12 +51,15 @@ class Contrast:
     stated: Mapping[str, float] = field(default_factory=dict)
     """The paper's value by suite, where it does not follow from Table I."""
     stated_preliminary: bool = False
+    suite: str | None = None
+    """The one suite that it is about, if not all."""
 
     @property
     def preliminary(self) -> bool:
         return self.stated_preliminary or bool(PRELIMINARY & {*self.plus, *self.minus})
 
     def in_paper(self, suites: Sequence[str]) -> float | None:
+        suites = [self.suite] if self.suite else suites
         if self.stated:
             return over(self.stated, suites)
         rates = [over(TABLE_I.get(arm, {}), suites) for arm in self.plus + self.minus]
@@ -65,8 +69,8 @@ class Contrast:
         return fmean(known[: len(self.plus)]) - fmean(known[len(self.plus) :])
 
 
-def versus(first: str, second: str) -> Contrast:
-    return Contrast(f"{first} against {second}", (first,), (second,))
+def versus(first: str, second: str, suite: str | None = None) -> Contrast:
+    return Contrast(f"{first} against {second}", (first,), (second,), suite=suite)
 
 
 def zeroing(name: str, wirings: tuple[str, ...]) -> Contrast:

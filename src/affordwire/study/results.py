@@ -13,7 +13,7 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import FORMAT_VERSION, Outcome, read_outcomes, read_versioned
 from affordwire.files import write_json
 from affordwire.model.config import WIRINGS
-from affordwire.study.paper import Contrast
+from affordwire.study.paper import TASKS_IN_A_SUITE, Contrast
 from affordwire.study.statistics import Estimate, difference
 
 NEAR = 0.03
@@ -106,6 +106,7 @@ class Results:
             raise AffordwireError(f"{folder} has no finished cell yet. Let the study run on.")
         self.tasks: dict[str, dict[str, Any]] = self.study["evaluation"]["tasks"]
         self.suites = list(dict.fromkeys(task.partition("/")[0] for task in self.tasks))
+        self.whole_suites = all(len(self.tasks_of(one)) >= TASKS_IN_A_SUITE for one in self.suites)
         self.wirings = [wiring for wiring in WIRINGS if self.of(wiring)]
         self.size: int = self.study["data"]["rendering"]["size"]
 
@@ -136,10 +137,11 @@ class Results:
 
     def effect(self, contrast: Contrast) -> Estimate | None:
         seeds = self.seeds(*contrast.plus, *contrast.minus)
-        if not seeds:
+        tasks = self.tasks_of(contrast.suite) if contrast.suite else list(self.tasks)
+        if not (seeds and tasks):
             return None
         plus, minus = (
-            np.mean([self.successes(arm, seeds=seeds) for arm in arms], axis=0)
+            np.mean([self.successes(arm, tasks, seeds) for arm in arms], axis=0)
             for arms in (contrast.plus, contrast.minus)
         )
         return difference(plus - minus)

@@ -10,7 +10,7 @@ from affordwire.study.claims import NEGLIGIBLE, judge
 from affordwire.study.figures import effects_chart, training_chart
 from affordwire.study.page import Page, Picture, Section, departures, rollouts, settings_table
 from affordwire.study.results import APART, NEAR, Results, instruction_picture
-from affordwire.study.statistics import rate
+from affordwire.study.statistics import Estimate, rate
 from affordwire.study.tables import MARK, Figure, Table, Value
 
 PRELIMINARY = f"{MARK} The paper took this figure from a preliminary configuration."
@@ -30,6 +30,8 @@ def study_page(results: Results) -> Page:
             "This is not the paper's backbone. The verdicts hold for this one at this budget, and "
             "neither confirm nor refute the paper at its own scale."
         )
+    if not results.whole_suites:
+        cautions.append("Only some of a suite's tasks were run. The paper's figures are for all.")
     if protocol["max_steps"]:
         cautions.append(f"Episodes ended at {protocol['max_steps']} steps, not the suites' limits.")
     if missing := len(results.wirings) * len(seeds) - len(results.cells):
@@ -103,7 +105,7 @@ def _differences(
             one.name,
             len(results.seeds(*one.plus, *one.minus)),
             estimate,
-            estimate.detectable,
+            Estimate(estimate.detectable) if estimate.detectable else None,
             Figure(one.in_paper(results.suites), one.preliminary),
         ]
         for one in contrasts
