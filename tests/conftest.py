@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import affordwire.sim  # noqa: F401  Chooses the GL backend before any test imports MuJoCo.
+from affordwire.sim.graphics import load_triton_first
 
 # pytest runs a process on each core, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("LP_NUM_THREADS", "0")
+
+load_triton_first()  # Some tests open GL contexts of their own.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

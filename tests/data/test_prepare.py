@@ -99,3 +99,15 @@ def test_two_ranks_make_the_same_dataset(prepared, moka_file, tmp_path):
     shared = Dataset(tmp_path)
     assert shared.fingerprint == prepared.fingerprint
     np.testing.assert_array_equal(*(d.images(range(len(d))) for d in (shared, prepared)))
+
+
+def test_an_idle_demo_is_left_out_and_an_unknown_goal_has_no_oracle(moka_file, edited, tmp_path):
+    def change(data):
+        data["demo_0/actions"][:, :6] = 0
+        data.attrs["bddl_file_name"] = "lost.bddl"
+
+    settings = DatasetSettings(Rendering(32, draft=True), jpeg_quality=90, frame_stride=50)
+    dataset = prepare([edited(moka_file, change)], tmp_path / "dataset", settings)
+    assert [(episode.task, episode.demo) for episode in dataset.episodes] == [("lost", "demo_1")]
+    assert np.isnan(dataset.frames["oracle"]).all()
+    assert np.isfinite(dataset.frames["targets"][:, 0]).all()

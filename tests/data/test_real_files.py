@@ -128,7 +128,7 @@ def endless(data):
         (replace_array("demo_0/actions", lambda a: a[:-1]), "one action of 7"),
         (lambda data: data.pop("demo_0/states"), "no `states`"),
         (lambda data: data.clear(), "no demos"),
-        (endless, "limit of 50000"),
+        (endless, "limit of 10000"),
     ],
 )
 def test_damaged_demos(moka_file, edited, tmp_path, change, cause):

@@ -79,9 +79,13 @@ def test_points_project_onto_the_rendered_segmentation(world):
                 assert np.isnan(scene.project(point - 2 * ahead)[view]).all()
 
 
-def test_a_process_that_has_rendered_can_go_on_to_train():
-    code = (
-        "from affordwire.sim.graphics import open_context; open_context(16).free()\n"
-        "import torch; torch.optim.AdamW([torch.zeros(1)])"
-    )
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "open_context(16).free(); import torch; torch.optim.AdamW([torch.zeros(1)])",
+        "import mujoco; mujoco.GLContext(16, 16).free(); open_context(16).free()",
+    ],
+)
+def test_mesa_and_triton_do_not_crash_the_process(steps):
+    code = f"from affordwire.sim.graphics import open_context; {steps}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

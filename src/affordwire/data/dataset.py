@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -115,27 +115,23 @@ def write_episode(
     settings: DatasetSettings,
     info: EpisodeInfo,
     *,
-    images: UInt8[np.ndarray, "frame view size size 3"],
+    images: Iterable[UInt8[np.ndarray, "view size size 3"]],
     actions: Float[np.ndarray, "step 7"],
     states: Float[np.ndarray, "step 8"],
     targets: Float[np.ndarray, "step view 2"],
     oracle: Float[np.ndarray, "step 2"],
 ) -> None:
-    """Store one episode, whole or not at all. `images` holds every `frame_stride`-th step."""
+    """Store one episode, whole or not at all. `images` yields every `frame_stride`-th step."""
     steps = np.arange(0, len(actions), settings.frame_stride)
-    size = settings.rendering.size
-    if images.shape != (len(steps), len(VIEWS), size, size, 3) or images.dtype != np.uint8:
-        raise ValueError(f"{len(steps)} frames of {size} px expected, not {images.shape}")
-    encoded = [_encode(view, settings) for views in images for view in views]
     frames = np.zeros(len(steps), FRAME)
+    with atomic(_frame_file(root, info.key)) as scratch, scratch.open("wb") as file:
+        for sizes, views in zip(frames["sizes"], images, strict=True):
+            sizes[:] = [file.write(_encode(view, settings)) for view in views]
     frames["step"], frames["last_step"] = steps, len(actions) - 1
-    frames["sizes"] = np.reshape([len(view) for view in encoded], (-1, len(VIEWS)))
     lengths = frames["sizes"].sum(axis=1)
     frames["offset"] = lengths.cumsum() - lengths
     frames["state"], frames["targets"] = states[steps], targets[steps]
     frames["oracle"] = oracle[steps]
-    with atomic(_frame_file(root, info.key)) as scratch:
-        scratch.write_bytes(b"".join(encoded))
     with atomic(_table_file(root, info.key)) as scratch:
         np.savez(scratch, frames=frames, actions=actions.astype("<f4").reshape(-1, ACTION_DIM))
 
@@ -151,8 +147,6 @@ def finish(
     simulator: dict[str, str],
 ) -> Dataset:
     """Index the written episodes in the order given, which makes the folder a dataset."""
-    if not episodes:
-        raise AffordwireError(f"{root} would hold no episodes. Give at least one usable demo.")
     frames, actions, start = [], [], 0
     for number, episode in enumerate(episodes):
         with np.load(_table_file(root, episode.key)) as table:

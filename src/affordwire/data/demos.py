@@ -19,7 +19,7 @@ from affordwire.sim.recorded import restore_scene
 from affordwire.sim.scene import Scene
 from affordwire.sim.tasks import Task
 
-MAX_FRAMES = 50_000
+MAX_FRAMES = 10_000
 MAX_STATE_SIZE = 2_000
 STILL = 1e-4
 
@@ -67,15 +67,16 @@ def read_demo(file: DemoFile, name: str, visuals: bool = False) -> Demo:
 
 
 def fingerprints(file: DemoFile) -> dict[str, str]:
-    """A name for each demo that depends on its content alone, not on where the file lies."""
+    """A name for each demo in which the arm moves. It depends on the content, not the path."""
     found = {}
     with open_demos(file.path) as data:
         for name in file.names:
             words = file.task.name, file.task.instruction, text(data[name].attrs, "model_file")
             digest = hashlib.sha256("\n".join(words).encode(errors="replace"))
-            for array in _arrays(data, name):
-                digest.update(array.tobytes())
-            found[name] = digest.hexdigest()[:20]
+            states, actions = _arrays(data, name)
+            digest.update(states.tobytes() + actions.tobytes())
+            if not noops(actions).all():
+                found[name] = digest.hexdigest()[:20]
     return found
 
 
@@ -124,6 +125,8 @@ def _scene_of(task: Task) -> str:
     """The scene for a file that does not store it, where the task alone decides the scene."""
     from affordwire.sim.environment import Environment
 
+    if not task.bddl.is_file():
+        raise AffordwireError(f"it does not store its scene. Put {task.bddl.name} beside it.")
     environment = Environment(task, visuals=False)
     if environment.fixtures:
         raise AffordwireError(

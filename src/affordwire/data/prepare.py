@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -10,17 +10,18 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from affordwire.conventions import STATE_DIM, VIEWS
 from affordwire.data import dataset
 from affordwire.data.dataset import Dataset, DatasetSettings, EpisodeInfo
-from affordwire.data.demos import Demo, DemoFile, fingerprints, list_demos, noops, read_demo
+from affordwire.data.demos import DemoFile, fingerprints, list_demos, noops, read_demo
 from affordwire.data.targets import find_targets
+from affordwire.errors import AffordwireError
 from affordwire.files import claim
 from affordwire.sim.cameras import Cameras
 from affordwire.sim.environment import Environment
 from affordwire.sim.installation import simulator_versions
 from affordwire.sim.oracle import oracle_point
 from affordwire.sim.scene import Scene
+from affordwire.sim.tasks import Task
 from affordwire.workers import shard, spread
 
 Episode = tuple[DemoFile, EpisodeInfo]
@@ -31,6 +32,8 @@ def prepare(
 ) -> Dataset:
     """Make the dataset, or finish it. Under torchrun the ranks share the work and the folder."""
     episodes = _choose(list_demos(demos), settings.per_task)
+    if not episodes:
+        raise AffordwireError("the arm moves in none of these demos. Give others.")
     infos = [info for _, info in episodes]
     digest = hashlib.sha256(" ".join(sorted(info.key for info in infos)).encode()).hexdigest()
     simulator = simulator_versions()
@@ -63,7 +66,7 @@ def count_without_contact(prepared: Dataset) -> int:
 
 
 def _choose(files: list[DemoFile], per_task: int | None) -> list[Episode]:
-    """The first `per_task` demos of each task. A copy of a demo counts once."""
+    """The first `per_task` demos of each task. A copy counts once, and an idle demo not at all."""
     episodes: dict[str, Episode] = {}
     counts = Counter[tuple[str, str]]()
     for file in sorted(files, key=lambda file: (file.task.suite, file.task.index, file.path)):
@@ -89,27 +92,18 @@ class _Writer:
     def __call__(self, episode: Episode) -> None:
         file, info = episode
         demo = read_demo(file, info.demo, visuals=True)
-        targets = find_targets(demo).pixels
-        steps = np.flatnonzero(~noops(demo.actions))
-        cameras, goal = self._cameras(demo.scene), self._goal(file, demo)
-        states, oracle = np.zeros((len(steps), STATE_DIM)), np.full((len(steps), 2), np.nan)
-        size, stride = self._settings.rendering.size, self._settings.frame_stride
-        images = np.empty((len(steps[::stride]), len(VIEWS), size, size, 3), np.uint8)
-        for row, image in zip(range(0, len(steps), stride), images, strict=True):
-            demo.scene.restore(demo.states[steps[row]])
-            image[:], states[row] = cameras.render(demo.scene), demo.scene.state()
-            if goal:
-                goal.mirror(demo.scene)
-                oracle[row] = demo.scene.project(oracle_point(goal))[0]
+        kept = ~noops(demo.actions)
+        states, stride = demo.states[kept], self._settings.frame_stride
+        cameras = self._cameras(demo.scene)
         dataset.write_episode(
             self._out,
             self._settings,
             info,
-            images=images,
-            actions=demo.actions[steps],
-            states=states,
-            targets=targets[steps],
-            oracle=oracle,
+            images=map(cameras.render, _posed(demo.scene, states[::stride])),
+            actions=demo.actions[kept],
+            states=np.array([scene.state() for scene in _posed(demo.scene, states)]),
+            targets=find_targets(demo).pixels[kept],
+            oracle=self._oracle(file.task, demo.scene, states),
         )
 
     def close(self) -> None:
@@ -123,10 +117,21 @@ class _Writer:
             self._drawing = scene, Cameras(scene.model, self._settings.rendering)
         return self._drawing[1]
 
-    def _goal(self, file: DemoFile, demo: Demo) -> Environment | None:
-        """The task's environment, if its BDDL is at hand and has the demo's objects."""
-        if not file.task.bddl.is_file():
-            return None
-        if self._environment is None or self._environment.task != file.task:
-            self._environment = Environment(file.task, visuals=False)
-        return self._environment if self._environment.model.nq == demo.scene.model.nq else None
+    def _oracle(self, task: Task, scene: Scene, states: np.ndarray) -> np.ndarray:
+        """Its third-person points. NaN unless the task's BDDL is at hand and fits the scene."""
+        points = np.full((len(states), 2), np.nan)
+        if not task.bddl.is_file():
+            return points
+        if self._environment is None or self._environment.task != task:
+            self._environment = Environment(task, visuals=False)
+        if self._environment.fits(scene):
+            for point, posed in zip(points, _posed(scene, states), strict=True):
+                self._environment.mirror(posed)
+                point[:] = posed.project(oracle_point(self._environment))[0]
+        return points
+
+
+def _posed(scene: Scene, states: np.ndarray) -> Iterator[Scene]:
+    for state in states:
+        scene.restore(state)
+        yield scene

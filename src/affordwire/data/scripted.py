@@ -33,8 +33,10 @@ def record_demos(
     """Write `out/<suite>/<task>_demo.hdf5` for each task that does not have it yet."""
     if per_task < 1 or seed < 0:
         raise AffordwireError("--per-task must be 1 or more, and --seed 0 or more.")
+    if len({demo_path(out, task) for task in tasks}) < len(tasks):
+        raise AffordwireError("two of the BDDL files have the same name. Rename one.")
     recipe = json.dumps({"per_task": per_task, "seed": seed})
-    waiting = [task for task in tasks if not _is_recorded(demo_path(out, task), recipe)]
+    waiting = [task for task in tasks if not _is_recorded(task, out, recipe)]
     record = partial(_try_task, out=out, per_task=per_task, seed=seed, recipe=recipe)
     attempts = tqdm(
         spread(record, waiting, workers), "demos", len(waiting), unit="task", disable=None
@@ -49,11 +51,12 @@ def demo_path(out: Path, task: Task) -> Path:
     return out / task.suite / f"{task.name}_demo.hdf5"
 
 
-def _is_recorded(path: Path, recipe: str) -> bool:
-    if not path.exists():
+def _is_recorded(task: Task, out: Path, recipe: str) -> bool:
+    if not (path := demo_path(out, task)).exists():
         return False
     with open_demos(path) as data:
-        if data.attrs.get("scripted") != recipe:
+        made_from = data.attrs.get("scripted"), data.attrs.get("bddl_file_content")
+        if made_from != (recipe, read_bddl(task.bddl)):
             raise AffordwireError("it exists, and holds other demos. Choose another --out.")
     return True
 

@@ -43,6 +43,8 @@ def open_demos(path: Path) -> Iterator[h5py.Group]:
             yield file["data"]
     except AffordwireError as error:
         raise AffordwireError(f"{path}: {error}") from error
+    except PermissionError:
+        raise
     except (OSError, KeyError, RuntimeError) as error:  # h5py raises all three for damage.
         raise AffordwireError(
             f"{path} is truncated or damaged ({error}). Download or copy it again."

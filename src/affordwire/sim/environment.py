@@ -82,8 +82,14 @@ class Environment:
         joint = self.model.body_jntadr[self.model.body_weldid[self.body(name)]]
         return bool(joint >= 0 and self.model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE)
 
+    def fits(self, scene: Scene) -> bool:
+        """Whether another model has this task's joints, in order, and its fixtures."""
+        ours, theirs = ([m.joint(j).name for j in range(m.njnt)] for m in (self.model, scene.model))
+        instances = set(map(scene.instance, range(scene.model.nbody)))
+        return ours == theirs and instances >= self.stock.fixtures_dict.keys()
+
     def mirror(self, scene: Scene) -> None:
-        """Take the pose and the fixtures' places from another model of this task's scene."""
+        """Take the pose and the fixtures' places from a scene that `fits`."""
         for body in map(self.model.body, self.fixtures):
             theirs = scene.model.body(body.name)
             body.pos, body.quat = theirs.pos, theirs.quat

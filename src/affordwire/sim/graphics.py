@@ -1,5 +1,6 @@
 """The OpenGL context that MuJoCo draws in, and what its driver is like."""
 
+import ctypes
 import os
 from contextlib import suppress
 from importlib import import_module
@@ -15,9 +16,7 @@ from affordwire.sim.installation import INSTALL_EGL
 
 def open_context(size: int) -> Any:
     """A new `mujoco.GLContext`, made current."""
-    # Every torch optimiser imports Triton, whose LLVM crashes the process if Mesa's came first.
-    with suppress(ImportError):
-        import_module("triton")
+    load_triton_first()
     try:
         # By name, as `mujoco.GLContext` is another backend's if MuJoCo was imported before us.
         backend = import_module("mujoco.egl") if os.environ.get("MUJOCO_GL") == "egl" else mujoco
@@ -31,6 +30,13 @@ def open_context(size: int) -> Any:
             f"({' '.join(str(error).split())}). {INSTALL_EGL}"
         ) from error
     return context
+
+
+def load_triton_first() -> None:
+    """Every torch optimiser imports Triton, whose LLVM crashes the process if Mesa's came first."""
+    if not hasattr(ctypes.pythonapi, "LLVMContextCreate"):
+        with suppress(ImportError):
+            import_module("triton")
 
 
 def renderer_name() -> str:

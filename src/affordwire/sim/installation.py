@@ -15,7 +15,7 @@ PINNED = {"mujoco": MUJOCO_VERSION, "robosuite": "1.4.0"}
 REINSTALL = 'pip install ".[libero]" in a clone of affordwire'
 INSTALL_EGL = (
     "Rendering needs an EGL library and driver. On Debian or Ubuntu run "
-    "`sudo apt-get install libegl1 libgl1 libgl1-mesa-dri`, and leave MUJOCO_GL unset."
+    "`sudo apt-get install libegl1 libgl1 libgl1-mesa-dri libglib2.0-0`, and leave MUJOCO_GL unset."
 )
 
 

@@ -80,16 +80,16 @@ def _land(scene: Scene, bodies: list[Body]) -> Bool[np.ndarray, " contact"]:
     model, data = scene.model, scene.data
     mover, robot = np.array([(body.mover, body.robot) for body in bodies]).T
     loose = {body.mover for body in bodies if body.free}
-    for _ in range(round(LONGEST_DROP / DROP_STEP)):
+    for steps_left in range(round(LONGEST_DROP / DROP_STEP), -1, -1):
         pairs = model.geom_bodyid[data.contact.geom]
         supports = ~robot[pairs].any(axis=1)
         falling = list(loose.difference(mover[pairs[supports]].flat))
-        if not falling:
-            return supports
+        if not (falling and steps_left):
+            break
         data.qpos[model.jnt_qposadr[model.body_jntadr[falling]] + 2] -= DROP_STEP
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
-    return np.zeros(data.ncon, bool)
+    return supports
 
 
 def describe_bodies(scene: Scene) -> list[Body]:

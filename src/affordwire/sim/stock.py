@@ -11,7 +11,8 @@ from functools import cache
 from types import ModuleType
 from unittest import mock
 
-from affordwire.sim.installation import assets_folder, simulator_versions
+from affordwire.errors import AffordwireError
+from affordwire.sim.installation import INSTALL_EGL, assets_folder, simulator_versions
 
 
 @contextlib.contextmanager
@@ -36,6 +37,11 @@ def libero_envs() -> ModuleType:
         import libero.libero
 
         libero.libero._assets_path_cache = str(assets_folder())
-        import libero.libero.envs
+        try:
+            import libero.libero.envs
+        except ModuleNotFoundError:
+            raise
+        except (ImportError, AttributeError) as error:  # How OpenCV and PyOpenGL miss a library.
+            raise AffordwireError(f"LIBERO does not load ({error}). {INSTALL_EGL}") from error
 
     return libero.libero.envs
