@@ -33,7 +33,7 @@ def timed(checkpoint: Path, cores: list[int], flags: list[str]) -> tuple[float, 
     return seconds, busy / seconds / len(cores), out
 
 
-def main(task: int = 0, trials: int = 5, size: int = 256) -> None:
+def main(task: int = 0, trials: int = 6, size: int = 256) -> None:
     """Evaluate `nano` on one task from each of the four suites, with exact pixels."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:

@@ -57,6 +57,7 @@ def line_images(trial, size):
 def line_simulator():
     """The real worker, around a LineWorld. It starts in a tenth of the time."""
     sys.modules["affordwire.sim.world"] = types.SimpleNamespace(World=LineWorld)
+    sys.modules["affordwire.sim.stock"] = types.SimpleNamespace(libero_envs=lambda: None)
     sys.modules["affordwire.sim.oracle"] = types.SimpleNamespace(oracle_point=lambda _: None)
     from affordwire.evaluation.rollout import Simulator
 

@@ -10,7 +10,7 @@ from affordwire.interface import Observation, Prediction
 from affordwire.sim.tasks import Task
 from affordwire.workers import Worker, WorkerDied, ready
 
-Act = Callable[[Sequence[Observation], bool], list[Prediction]]
+Act = Callable[[Sequence[Observation], bool], Iterable[Prediction]]
 
 
 class Backlog:

@@ -17,6 +17,7 @@ from affordwire.interface import Observation, Prediction
 from affordwire.overlay import filmstrip, overlay, write_video
 from affordwire.serving.client import RemotePolicy
 from affordwire.sim.oracle import oracle_point
+from affordwire.sim.stock import libero_envs
 from affordwire.sim.world import World
 
 VIDEO_SPEED = 2
@@ -29,6 +30,7 @@ class Simulator:
     """Answers a job or a prediction with the episode's next observation, or with its outcome."""
 
     def __init__(self) -> None:
+        libero_envs()  # Slow to import, so do it while the parent loads the policy.
         self._world: World | None = None
         self._remote: RemotePolicy | None = None
 

@@ -28,14 +28,12 @@ class Subject:
     rules: Rules
     batch: int = 1
 
-    def act(self, observations: Sequence[Observation], heatmaps: bool) -> list[Prediction]:
+    def act(self, observations: Sequence[Observation], heatmaps: bool) -> Iterator[Prediction]:
         """Act in batches of one shape: kernels, and so the last bits, change with the shape."""
-        predictions = []
         for start in range(0, len(observations), self.batch):
             real = list(observations[start : start + self.batch])
             padded = real + real[:1] * (self.batch - len(real))
-            predictions += self.actor.act_batch(padded, heatmaps)[: len(real)]
-        return predictions
+            yield from self.actor.act_batch(padded, heatmaps)[: len(real)]
 
 
 @contextmanager
