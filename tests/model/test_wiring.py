@@ -81,7 +81,7 @@ def test_the_bridge_follows_its_equation_and_leaves_text_alone(model, wiring):
         v = before[:, places]
         expected = v + r @ matrix.T if wiring == "res-active" else torch.cat([v, r], -1) @ matrix.T
         assert_close(after[:, places], expected)
-    assert 0.5 < network.diagnose(inputs)[1] < 1.5
+    assert 0.5 < network.diagnose(inputs)[1].mean() < 1.5
 
 
 @pytest.mark.parametrize("wiring", WIRINGS)

@@ -55,10 +55,11 @@ class Bridge(nn.Module):
         return [torch.where(visual, self._carry(layer) + term, layer) for layer in tokens]  # Eq. 6
 
     def ratio(self, tokens: Sequence[Tensor], feature: Tensor, positions: Tensor) -> Tensor:
-        """The magnitude of the feature's term over that of the tokens' own path, over layers."""
+        """For each sample, the feature's term over the tokens' own path: the mean of the layers."""
         places = locate(positions, tokens[0])
-        paths = torch.stack([self._carry(layer[places]).float().norm() for layer in tokens])
-        return (self._term(feature).float().norm() / paths).mean()
+        parts = [self._term(feature), *(self._carry(layer[places]) for layer in tokens)]
+        sizes = torch.stack([part.flatten(1).float().norm(dim=1) for part in parts])
+        return (sizes[0] / sizes[1:]).mean(0)
 
     # W [v | r] is computed as W_v v + W_r r, because the second term is the same at every layer.
     def _carry(self, tokens: Tensor) -> Tensor:

@@ -114,9 +114,7 @@ def _parallelise(network: Network, runtime: RuntimeConfig, team: Team) -> nn.Mod
     if team.size == 1:
         return network
     if runtime.parallel == "ddp":
-        return DistributedDataParallel(
-            network, broadcast_buffers=False, gradient_as_bucket_view=True
-        )
+        return DistributedDataParallel(network, gradient_as_bucket_view=True)
     mesh = init_device_mesh(team.device.type, (team.size,))
     for module in [*network.backbone.blocks(), network]:
         fully_shard(module, mesh=mesh)

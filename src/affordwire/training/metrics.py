@@ -78,7 +78,7 @@ def measure_head(learner: Learner, batches: Batches) -> dict[str, float]:
         with learner.autocast(), torch.compiler.set_stance("force_eager"):
             heatmaps, ratio = learner.network.diagnose(inputs)
         points.append(peaks(heatmaps).cpu().numpy())
-        ratios.append(float(ratio))
+        ratios += ratio.tolist()
     found = {"bridge_ratio": float(np.mean(ratios))}
     targets = batches.dataset.frames["targets"][samples]
     pixels = batches.dataset.settings.rendering.size
