@@ -32,6 +32,15 @@ def test_shares_and_wirings_see_the_same_batch(data):
         assert torch.equal(full[4:], part)
 
 
+def test_oracle_input_refuses_a_demo_without_an_oracle(tmp_path):
+    write_dataset(tmp_path)
+    frames = np.load(tmp_path / "frames.npy", mmap_mode="r+")
+    frames["oracle"][frames["episode"] == 2] = np.nan
+    batches(tmp_path)
+    with pytest.raises(AffordwireError, match="d2 has no oracle"):
+        batches(tmp_path, wiring="oracle-input")
+
+
 def test_labels_move_with_their_frames(data):
     (still, before), (moved, after) = (batches(data, shift=shift).at(0) for shift in (0, 3))
     moves = ((after.targets - before.targets) * 32).round().int()

@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from affordwire.conventions import ACTION_DIM, VIEWS
 from affordwire.data.dataset import Dataset
+from affordwire.errors import AffordwireError
 from affordwire.model.network import Inputs, Lesson, Network
 from affordwire.training.config import TrainConfig
 
@@ -28,6 +29,8 @@ class Batches:
     def __init__(
         self, dataset: Dataset, network: Network, config: TrainConfig, share: slice = slice(None)
     ) -> None:
+        if network.config.wiring == "oracle-input":
+            _require_oracle(dataset)
         self.dataset, self.config, self.share = dataset, config, share
         self.chunk = network.config.chunk
         self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
@@ -94,6 +97,17 @@ def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
     for number, episode in enumerate(dataset.episodes):
         tasks[episode.suite, episode.task].append(number)
     return [n for all_ in tasks.values() if len(all_) > count for n in all_[len(all_) - count :]]
+
+
+def _require_oracle(dataset: Dataset) -> None:
+    """A blank third image in training, and a true one in evaluation, would make the probe lie."""
+    pointed = dataset.frames["episode"][np.isfinite(dataset.frames["oracle"]).all(axis=1)]
+    if len(blank := np.setdiff1d(range(len(dataset.episodes)), pointed)):
+        episode = dataset.episodes[blank[0]]
+        raise AffordwireError(
+            f"{episode.source} {episode.demo} has no oracle, which oracle-input needs. Put the "
+            "BDDL file that it was recorded with beside it, and prepare a new dataset."
+        )
 
 
 def _move(
