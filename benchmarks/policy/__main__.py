@@ -1,8 +1,7 @@
 """`python -m benchmarks.policy`. It needs neither the simulator nor a download."""
 
-import gc
 import sys
-from dataclasses import replace
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -11,31 +10,8 @@ import torch
 import transformers
 import tyro
 
-from affordwire.config import PRESETS
 from affordwire.model.hardware import choose_device, uses_bf16
-from benchmarks.policy import acting, learning
-from benchmarks.policy.folders import shape_2b, shape_tiny
-from benchmarks.policy.setup import Row, paper_pair, synthetic_dataset
-
-Part = Literal["acting", "training", "nano"]
-CPU_LAYERS, CPU_BATCH = 4, 4  # Training all 28 layers takes 42 GB before any activations.
-
-
-def measure(part: Part, device: torch.device, folder: Path, tiny: bool) -> list[Row]:
-    if part == "nano":
-        config = PRESETS["nano"]
-        dataset = synthetic_dataset(folder / "data", config.data, "put the bowl on the plate")
-        return learning.measure_nano(config, dataset, device)
-    config, shape = PRESETS["paper"], shape_2b()
-    if part == "training" and device.type == "cpu":
-        shape = shape_2b(CPU_LAYERS)
-        config = replace(config, train=replace(config.train, batch_size=CPU_BATCH))
-    sizes = {"expert_width": 64, "expert_mlp": 64, "head_width": 16} if tiny else {}
-    network, baseline = paper_pair(folder, shape_tiny() if tiny else shape, **sizes)
-    if part == "acting":
-        return acting.measure(network, baseline, device)
-    dataset = synthetic_dataset(folder / "data", config.data)
-    return learning.measure_paper(network, baseline, config, dataset, device)
+from benchmarks.policy.parts import Part, measure
 
 
 def main(
@@ -60,13 +36,11 @@ def main(
     print("| Work | Baseline | Ours | Result | Target |\n|---|---|---|---|---|")
     rows = []
     for part in parts:
-        with TemporaryDirectory() as folder:
-            for row in measure(part, chosen, Path(folder), tiny):
+        # In a new process, no baseline inherits our compiled code or our allocator's settings.
+        with TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+            for row in pool.submit(measure, part, chosen, Path(folder), tiny).result():
                 print(f"| {' | '.join(row)} |", flush=True)
                 rows.append(row)
-        torch.compiler.reset()
-        gc.collect()
-        torch.cuda.empty_cache()
     if any(row.result == "DISAGREE" for row in rows):
         sys.exit("The device's actions differ from the CPU's by more than rounding explains.")
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from affordwire.conventions import ACTION_DIM
 from affordwire.model.expert import Expert, timed_norm
-from affordwire.model.layers import attend, split_heads
+from affordwire.model.layers import split_heads
 
 LEARNED_TOKENS = 32
 EXTRA_PROMPT = " the" * 30  # As long as StarVLA's request for bounding boxes.
@@ -50,7 +50,8 @@ class Baseline(nn.Module):
             size = block.attention_size
             (query,) = split_heads(block.query(timed_norm(tokens, timing)[:, 0]), 1, size)
             key, value = split_heads(block.key_value(layer), 2, size)
-            tokens = tokens + block.output(attend(query, key, value, mask))[:, None]
+            attended = F.scaled_dot_product_attention(query, key, value, mask)
+            tokens = tokens + block.output(attended.transpose(1, 2).flatten(2))[:, None]
             tokens = tokens + block.mlp(block.mlp_norm(tokens))
         return expert.output(timed_norm(tokens, last))[:, 0, LEARNED_TOKENS:]
 

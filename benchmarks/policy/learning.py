@@ -13,10 +13,13 @@ from affordwire.model.network import Inputs, Lesson, Network, build
 from affordwire.training.batches import Batches
 from affordwire.training.learner import Learner
 from affordwire.training.metrics import Meter
+from affordwire.training.optimizers import make_optimizers
 from affordwire.training.team import Team
 from benchmarks.policy.baseline import Baseline, as_frames
 from benchmarks.policy.folders import INSTRUCTION
 from benchmarks.policy.setup import Row, race
+
+NANO_ROUNDS = 50
 
 
 def measure_paper(
@@ -32,27 +35,23 @@ def measure_paper(
 
 
 def measure_nano(config: Config, dataset: Dataset, device: torch.device) -> list[Row]:
-    """Against the very same network, in eager fp32 with PyTorch's default AdamW."""
+    """Against the very same network and optimisers, in eager fp32."""
     network = build(config.model).to(device)
-    optimizer = torch.optim.AdamW(network.parameters())
+    optimizers = make_optimizers(network, config.train)
     inputs, lesson = Batches(dataset, network, config.train).at(0)
 
     def plain() -> None:
         moved = Inputs(*(t.to(device) for t in inputs)), Lesson(*(t.to(device) for t in lesson))
         sum(network(*moved)).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
 
-    (slow,) = race(plain, rounds=20, warm_up=3)
+    (slow,) = race(plain, rounds=NANO_ROUNDS, warm_up=3)
     size, target = config.train.batch_size, "report" if device.type == "cuda" else "2x"
-    fast, data = _our_step(build(config.model), config, dataset, device, rounds=20)
-    rows = [_speeds("Training, `nano`", size, slow, fast, target)]
-    if device.type == "cpu":
-        config = replace(config, runtime=replace(config.runtime, compile="on"))
-        fast, _ = _our_step(build(config.model), config, dataset, device, rounds=20)
-        rows.append(_speeds("The same, with `--compile on`", size, slow, fast, target))
-    return [*rows, data]
+    fast, data = _our_step(build(config.model), config, dataset, device, NANO_ROUNDS)
+    return [_speeds("Training, `nano`", size, slow, fast, target), data]
 
 
 def _speeds(work: str, size: int, slow: float, fast: float, target: str) -> Row:

@@ -1,11 +1,15 @@
-"""Choosing a device and a precision."""
+"""Choosing a device and a precision, and tuning the CPU's allocator."""
 
+import ctypes
 import os
+import platform
 
 import torch
 
 from affordwire.errors import AffordwireError
 from affordwire.model.config import Precision
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 def choose_device(name: str) -> torch.device:
@@ -26,3 +30,11 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks, which it would unmap, and each step would fault in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)

@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+MANY_QUERIES = 16
+
 
 def split_heads(packed: Tensor, parts: int, size: int) -> tuple[Tensor, ...]:
     """Split a projection's output into `parts` tensors shaped batch, head, length, size."""
@@ -16,7 +18,15 @@ def split_heads(packed: Tensor, parts: int, size: int) -> tuple[Tensor, ...]:
 def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
 ) -> Float[Tensor, "batch length width"]:
-    return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] >= MANY_QUERIES:
+        # PyTorch's fused CPU kernel takes up to three times as long in bf16.
+        scores = (query * query.shape[-1] ** -0.5).contiguous() @ key.contiguous().mT
+        if mask is not None:
+            scores += torch.where(mask, 0, -math.inf).to(scores.dtype)
+        attended = scores.softmax(-1) @ value.contiguous()
+    else:
+        attended = F.scaled_dot_product_attention(query, key, value, mask)
+    return attended.transpose(1, 2).flatten(2)
 
 
 def mlp(before: int, hidden: int, after: int) -> nn.Sequential:

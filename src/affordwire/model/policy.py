@@ -19,6 +19,7 @@ from affordwire.model.config import Precision
 from affordwire.model.graphs import Graphs, Outputs
 from affordwire.model.hardware import choose_device, uses_bf16
 from affordwire.model.network import Inputs, Network
+from affordwire.model.packing import pack_linears
 
 MAX_SIDE = 2048
 PROMPT_BUCKET = 32  # Holds every LIBERO instruction, so a batch's shape is not its members' doing.
@@ -53,6 +54,8 @@ class Policy:
         self._graphs = Graphs(self.device) if self.device.type == "cuda" else None
         if compile:
             network.compile_blocks()
+        elif self.bf16 and self.device.type == "cpu" and uses_bf16("auto", self.device):
+            pack_linears(network)
 
     def act(
         self,

@@ -5,10 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers.models.qwen3_vl.modeling_qwen3_vl import (
-    Qwen3VLVisionRotaryEmbedding,
-    apply_rotary_pos_emb_vision,
-)
+from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLVisionRotaryEmbedding
 
 from affordwire.model.layers import attend
 from affordwire.model.pretrained import Pretrained
@@ -30,7 +27,10 @@ class Qwen(Pretrained):
         axis = torch.arange(self.patches)
         cells = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1)
         cos, sin = Qwen3VLVisionRotaryEmbedding(config)(self.cos, self._by_token(cells[None])[0])
-        self.constants(patch_cos=cos, patch_sin=sin)
+        # The rotation pairs each half of a head with the other, and negates one of the two.
+        first, second = sin.chunk(2, dim=-1)
+        signed = torch.cat([-first, second], dim=-1)
+        self.constants(patch_cos=cos[:, None, None], patch_sin=signed[:, None, None])
 
     @staticmethod
     def fit(config: Any, image_size: int) -> int:
@@ -86,10 +86,10 @@ class VisionBlock(nn.Module):
         self.qkv, self.proj, self.heads = stock.attn.qkv, stock.attn.proj, stock.attn.num_heads
 
     def forward(self, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        query, key, value = (
-            self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1)).unbind(2)
-        )
-        query, key = apply_rotary_pos_emb_vision(query, key, cos, sin)
-        attended = attend(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
-        tokens = tokens + self.proj(attended)
+        packed = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
+        pair, value = packed.split([2, 1], dim=2)
+        swapped = pair.roll(pair.shape[-1] // 2, dims=-1)
+        pair = torch.addcmul(pair * cos.to(pair.dtype), swapped, sin.to(pair.dtype))
+        query, key, value = (part.transpose(1, 2) for part in (*pair.unbind(2), value[:, :, 0]))
+        tokens = tokens + self.proj(attend(query, key, value))
         return tokens + self.mlp(self.norm2(tokens))

@@ -13,7 +13,7 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from affordwire.model.checkpoint import OPTIMIZER
-from affordwire.model.hardware import uses_bf16
+from affordwire.model.hardware import keep_freed_memory, uses_bf16
 from affordwire.model.network import Inputs, Lesson, Network
 from affordwire.training.config import RuntimeConfig, TrainConfig
 from affordwire.training.optimizers import make_optimizers, schedule
@@ -29,6 +29,8 @@ class Learner:
         self.network, self.config, self.team = network.to(team.device).train(), config, team
         self.micro_batch = runtime.micro_batch
         self.bf16 = uses_bf16(runtime.precision, team.device)
+        if team.device.type == "cpu":
+            keep_freed_memory()
         network.backbone.recompute = runtime.activation_checkpointing
         if runtime.compile == "on" or (runtime.compile == "auto" and team.device.type == "cuda"):
             network.compile_blocks()
@@ -64,7 +66,8 @@ class Learner:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * schedule(step, self.config)
-            optimizer.step()
+            with self.autocast():  # For Muon's matrix products. Weights and moments stay fp32.
+                optimizer.step()
             # DDP's gradients are views of its buckets. Dropping them would bring a second copy.
             optimizer.zero_grad(set_to_none=not isinstance(self.model, DistributedDataParallel))
         return torch.stack([*losses, torch.stack(norms).norm()])

@@ -47,7 +47,7 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[Optimizer]:
 class Muon(Optimizer):
     """Nesterov momentum with each matrix's update made orthogonal, at AdamW's usual magnitude.
 
-    `torch.optim.Muon` takes no convolutions and works in bf16, which most CPUs only emulate.
+    `torch.optim.Muon` takes no convolutions and always works in bf16, which most CPUs only emulate.
     """
 
     MOMENTUM = 0.9
