@@ -21,7 +21,7 @@ install: libraries .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[libero,dev]"
-	-$(BIN)/python -W ignore -m compileall -qq -j0 -x "/tests?/" .venv/lib
+	$(BIN)/python -W ignore -m compileall -qq -j0 -x "/tests?/" .venv/lib || true
 	touch $@
 
 # Rendering needs EGL, and robosuite's OpenCV needs GL and GLib. pip has none of them.
