@@ -14,7 +14,8 @@ from affordwire.sim.world import World
 from benchmarks.stock import Stock
 
 STEPS = 100
-QUICK = [("libero_goal", 7), ("libero_10", 3)]  # A stove that lights, and a drawer left ajar.
+# A stove that lights, a drawer left ajar, and a grasp that magnifies any change in the solver.
+QUICK = [("libero_goal", 7), ("libero_10", 3), ("libero_spatial", 5)]
 EVERY_TASK = [
     pytest.param(suite, index, marks=[] if (suite, index) in QUICK else pytest.mark.slow)
     for suite in ("libero_spatial", "libero_object", "libero_goal", "libero_10")
@@ -37,6 +38,7 @@ def contact_rich_actions(world, trial):
     world.start_trial(trial, 7)
     target, actions = oracle_point(world.environment), []
     for step in range(STEPS):
+        target = oracle_point(world.environment) if step < 50 else target
         goal = target + (step > 70) * np.array([0, 0.1, 0.1])
         reach = np.clip(12 * (goal - world.state()[:3]), -1, 1)
         actions.append([*reach, *random.normal(0, 0.05, 3), 1 if step > 55 else -1])
@@ -71,7 +73,7 @@ def test_an_episode_matches_stock(suite, index):
                 pixels.append(abs(world.images() - stock.images().astype(int)).mean())
         print(f"{task.name}: joints {joints:.1e}, pixels {max(pixels):.4f}, contact {touching}")
         assert touching >= 10
-        assert joints < 1e-5
+        assert joints < 1e-7
         assert max(pixels) < 0.1
 
 

@@ -2,7 +2,8 @@
 
 The law is Khatib's operational-space control with position and rotation decoupled, and a
 null-space pull towards the reset posture. Stock robosuite runs MuJoCo's forward pass three times a
-substep to evaluate it; here it sits between `mj_step1` and `mj_step2`, which share one.
+substep to evaluate it; here it sits between `mj_step1` and `mj_step2`, which share one. Only the
+constraint solver is run again.
 """
 
 from typing import NamedTuple
@@ -19,6 +20,8 @@ POSTURE_STIFFNESS = 10.0
 FINGER_SPEED = 0.01
 ACTION_SCALE = np.array([0.05, 0.05, 0.05, 0.5, 0.5, 0.5])
 """Metres and radians that the goal moves for an action of 1."""
+CONVERGED = 1e-11
+"""From a gradient this small, another run of the solver would change nothing but the rounding."""
 
 
 class Arm(NamedTuple):
@@ -49,15 +52,29 @@ class Controller:
         self._goal = np.vstack([grip.xpos, grip.xmat.reshape(3, 3)])
         self._fingers = np.zeros(2)
         self._actuation = (data.qfrc_bias, model.actuator_ctrlrange, data.ctrl)
+        self._iterations, self._gradients = data.solver_niter, data.solver.gradient
 
     def substep(self, action: Float[np.ndarray, "7"], first: bool) -> None:
         """Advance the physics by one time step. The `first` of a control step sets the goal."""
         mujoco.mj_step1(self._model, self._data)
+        self._warm_start()
         if first:
             self._aim(np.clip(action[:6], -1, 1) * ACTION_SCALE)
         _actuate(*self._arm, self._goal, self._posture, self._fingers, action[6], *self._actuation)
         mujoco.mj_step2(self._model, self._data)
         self._arm = self._live
+
+    def _warm_start(self) -> None:
+        """Solve the contacts under the last torques, as stock's two spare forward passes do.
+
+        The step's own solve starts from that answer and stops at a tolerance. From another start
+        it stops elsewhere, and a grasp can magnify the difference to millimetres.
+        """
+        mujoco.mj_fwdActuation(self._model, self._data)
+        mujoco.mj_fwdAcceleration(self._model, self._data)
+        mujoco.mj_fwdConstraint(self._model, self._data)
+        if self._gradients[max(self._iterations[0] - 1, 0)] > CONVERGED:
+            mujoco.mj_fwdConstraint(self._model, self._data)
 
     def _aim(self, change: Float[np.ndarray, "6"]) -> None:
         # robosuite's own conversion, because it rounds to float32 on the way.
