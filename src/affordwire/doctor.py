@@ -37,6 +37,8 @@ def _run(name: str) -> str:
         return check()
     except AffordwireError:
         raise
+    except ModuleNotFoundError as error:
+        raise AffordwireError(f"{error.name} is not installed. Run {REINSTALL}.") from None
     except Exception as error:
         raise AffordwireError(f"{type(error).__name__}: {error}. {remedy}") from None
 
@@ -82,6 +84,6 @@ CHECKS: dict[str, tuple[Callable[[], str], str]] = {
     "devices": (_devices, "Install torch and transformers again."),
     "versions": (_versions, _EXTRA),
     "assets": (lambda: str(assets_folder()), _EXTRA),
-    "rendering": (_rendering, f"{INSTALL_EGL} {_EXTRA}"),
+    "rendering": (_rendering, INSTALL_EGL),
     "simulation": (_simulation, "Mend the faults above first."),
 }
