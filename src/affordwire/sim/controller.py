@@ -21,7 +21,7 @@ FINGER_SPEED = 0.01
 ACTION_SCALE = np.array([0.05, 0.05, 0.05, 0.5, 0.5, 0.5])
 """Metres and radians that the goal moves for an action of 1."""
 CONVERGED = 1e-11
-"""From a gradient this small, another run of the solver would change nothing but the rounding."""
+"""From a gradient this small, another run of the solver would change next to nothing."""
 
 
 class Arm(NamedTuple):
