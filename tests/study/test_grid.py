@@ -129,6 +129,14 @@ def test_a_study_that_could_not_finish_is_refused_before_it_trains(tmp_path, fla
     assert not out.exists()
 
 
+def test_a_missing_oracle_is_refused_before_the_first_cell(tmp_path):
+    data, out = write_dataset(tmp_path / "data", steps=2).root, tmp_path / "out"
+    np.load(data / "frames.npy", mmap_mode="r+")["oracle"] = np.nan
+    with pytest.raises(AffordwireError, match="has no oracle"):
+        grid.run_study(tiny_config(steps=2), data, out, SETTINGS)
+    assert not out.exists()
+
+
 @pytest.mark.slow
 def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
     demos, out = tmp_path / "demos", tmp_path / "study"

@@ -24,7 +24,7 @@ from affordwire.study.probes import instruction_probe, oracle_agreement, scene_o
 from affordwire.study.report import write_report
 from affordwire.study.results import Cell, cell_file, compact, media_folder, read_curves
 from affordwire.study.settings import StudySettings
-from affordwire.training.batches import held_out_episodes
+from affordwire.training.batches import held_out_episodes, require_oracle
 from affordwire.training.loop import train
 from affordwire.training.team import Team, join
 
@@ -39,6 +39,8 @@ def run_study(config: Config, data: Path, out: Path, settings: StudySettings) ->
     """
     dataset, evaluation = Dataset(data), settings.evaluation()
     tasks = _tasks(dataset, settings)
+    if "oracle-input" in settings.wirings:
+        require_oracle(dataset)
     study = _Study(Path(out), dataset, tasks, join(config.runtime.device))
     claim(study.results / "study.json", _record(config, dataset, tasks, evaluation))
     if study.team.leads:

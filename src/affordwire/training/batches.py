@@ -30,7 +30,7 @@ class Batches:
         self, dataset: Dataset, network: Network, config: TrainConfig, share: slice = slice(None)
     ) -> None:
         if network.config.wiring == "oracle-input":
-            _require_oracle(dataset)
+            require_oracle(dataset)
         self.dataset, self.config, self.share = dataset, config, share
         self.chunk = network.config.chunk
         self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
@@ -99,7 +99,7 @@ def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
     return [n for all_ in tasks.values() if len(all_) > count for n in all_[len(all_) - count :]]
 
 
-def _require_oracle(dataset: Dataset) -> None:
+def require_oracle(dataset: Dataset) -> None:
     """A blank third image in training, and a true one in evaluation, would make the probe lie."""
     pointed = dataset.frames["episode"][np.isfinite(dataset.frames["oracle"]).all(axis=1)]
     if len(blank := np.setdiff1d(range(len(dataset.episodes)), pointed)):
