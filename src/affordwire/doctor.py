@@ -79,11 +79,10 @@ def _simulation() -> str:
     return "a LIBERO scene builds and settles"
 
 
-_EXTRA = f"Install the [libero] extra: {REINSTALL}."
 CHECKS: dict[str, tuple[Callable[[], str], str]] = {
     "devices": (_devices, "Install torch and transformers again."),
-    "versions": (_versions, _EXTRA),
-    "assets": (lambda: str(assets_folder()), _EXTRA),
+    "versions": (_versions, f"Run {REINSTALL}."),
+    "assets": (lambda: str(assets_folder()), f"Run {REINSTALL}."),
     "rendering": (_rendering, INSTALL_EGL),
     "simulation": (_simulation, "Mend the faults above first."),
 }
