@@ -1,0 +1,53 @@
+"""The committed results still open, come from their configs, and say what the docs say."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from affordwire.config import resolve
+from affordwire.evaluation.records import read_outcomes, summarise
+from affordwire.files import read_json
+from affordwire.study.report import write_report
+
+ROOT = Path(__file__).parents[2]
+RESULTS = ROOT / "results"
+
+
+def rows(*pages):
+    """The cells of each row of these pages' Markdown tables, by its first cell."""
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages).replace("`", "")
+    lines = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("|")]
+    return {first.strip(): [cell.strip() for cell in rest] for first, *rest in lines}
+
+
+@pytest.mark.parametrize(
+    "name, tables, quoted",
+    [("headline", ["suites"], 2), ("study", ["suites", "effects", "zeroing"], 16)],
+)
+def test_the_docs_quote_the_reports_estimates(tmp_path, name, tables, quoted):
+    folder = write_report(shutil.copytree(RESULTS / name, tmp_path / name)).parent
+    reported = rows(*(folder / f"tables/{table}.md" for table in tables))
+    documented = rows(ROOT / "docs/results.md")
+    shared = [row for row in reported if row in documented and " to " in documented[row][0]]
+    assert len(shared) == quoted
+    for row in shared:
+        assert documented[row][0] in reported[row]
+
+
+def test_the_headlines_summary_follows_from_its_episodes():
+    folder = RESULTS / "headline/eval"
+    summary = summarise(read_outcomes(folder), read_json(folder / "protocol.json"))
+    assert summary["complete"]
+    assert summary["suites"].keys() == {"libero_goal", "libero_object"}
+    for suite, stored in read_json(folder / "summary.json")["suites"].items():
+        assert stored["successes"] == summary["suites"][suite]["successes"]
+
+
+@pytest.mark.parametrize("name, record", [("headline", "run/run.json"), ("study", "study.json")])
+def test_each_config_still_gives_the_settings_that_were_run(name, record):
+    config = asdict(resolve("nano", RESULTS / name / "config.yaml"))
+    stored = read_json(RESULTS / name / record)
+    for section in "model", "train":
+        assert stored[section].items() <= config[section].items()
