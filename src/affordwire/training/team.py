@@ -4,6 +4,8 @@ import atexit
 import os
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -45,7 +47,7 @@ class Team:
         if self.size == 1:
             return value
         shared = torch.tensor(value)
-        dist.all_reduce(shared, dist.ReduceOp.MAX)
+        dist.all_reduce(shared, dist.ReduceOp.MAX, _hosts())
         return int(shared)
 
     def wait(self) -> None:
@@ -62,3 +64,14 @@ def join(device_name: str) -> Team:
         dist.init_process_group(backend, timeout=PATIENCE)
         atexit.register(dist.destroy_process_group)
     return Team(device, dist.get_rank(), dist.get_world_size())
+
+
+@cache
+def _hosts() -> Any:
+    """The group for a run's last exchanges. Nothing else holds it, so its threads end at exit.
+
+    FSDP keeps the default group alive, and a Gloo thread that frees a tensor while Python shuts
+    down aborts the process.
+    """
+    atexit.register(_hosts.cache_clear)
+    return dist.new_group(backend="gloo", timeout=PATIENCE)
