@@ -1,5 +1,4 @@
 import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from affordwire.data.prepare import prepare
 from affordwire.data.targets import find_targets
 from affordwire.errors import AffordwireError
 from benchmarks.stock import Stock
+from tests.processes import torchrun
 
 SETTINGS = DatasetSettings(Rendering(96), jpeg_quality=None, frame_stride=12)
 
@@ -93,9 +93,8 @@ def test_a_copy_of_a_file_counts_once(prepared, moka_file, edited):
 
 @pytest.mark.slow
 def test_two_ranks_make_the_same_dataset(prepared, moka_file, tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
     flags = ["--preset", "nano", "--frame-stride", "12", "--out", tmp_path]
-    subprocess.run([*torchrun, "-m", "affordwire", "prepare", moka_file, *flags], check=True)
+    subprocess.run([*torchrun(2), "-m", "affordwire", "prepare", moka_file, *flags], check=True)
     shared = Dataset(tmp_path)
     assert shared.fingerprint == prepared.fingerprint
     np.testing.assert_array_equal(*(d.images(range(len(d))) for d in (shared, prepared)))

@@ -14,6 +14,7 @@ from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.sim.tasks import SUITES, find_tasks
+from tests.processes import torchrun
 from tests.stand_ins import untrained_checkpoint
 
 SETTINGS = EvalSettings(("libero_goal",), (7,), trials=5, max_steps=17, draft=True)
@@ -85,7 +86,6 @@ def test_all_five_suites_survive_a_kill_and_resume_under_torchrun(tmp_path):
             time.sleep(0.1)
         first.kill()
     assert 0 < len(read_outcomes(out)) < 10
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    subprocess.run([sys.executable, *torchrun, *command], check=True)
+    subprocess.run([*torchrun(2), *command], check=True)
     suites = json.loads((out / "summary.json").read_text())["suites"]
     assert {name: rates["episodes"] for name, rates in suites.items()} == dict.fromkeys(SUITES, 2)

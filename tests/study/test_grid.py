@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +22,7 @@ from affordwire.study.probes import instruction_probe, oracle_agreement, scene_o
 from affordwire.study.report import write_report
 from affordwire.study.results import Results
 from affordwire.study.settings import StudySettings
+from tests.processes import torchrun
 from tests.stand_ins import line_simulator
 from tests.toy import INSTRUCTIONS, tiny_config, write_dataset
 
@@ -154,7 +154,7 @@ def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
             str(demos),
         ]
     )
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    command = torchrun(2)
     command += ["-m", "affordwire", "study", demos, "--preset", "nano", "--draft", "--out", out]
     command += ["--steps", "4", "--batch-size", "4", "--seeds", "1", "--draft-eval"]
     command += ["--wirings", "res-active", "oracle-input", "--trials", "1", "--max-steps", "16"]

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import pytest
 
 from affordwire.model.checkpoint import WEIGHTS, read_tensors
+from tests.processes import torchrun
 from tests.toy import write_dataset
 
 
@@ -24,12 +25,9 @@ def launch(data, tmp_path):
         """With `until`, return the running process once that file exists. Else wait for it."""
         settings = tmp_path / f"settings-{len(started)}.json"
         settings.write_text(json.dumps(asdict(config)))
-        torchrun = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-        launcher = [*torchrun, f"--nproc-per-node={processes}", "-m"] if processes > 1 else []
+        launcher = torchrun(processes) if processes > 1 else [sys.executable]
         options = ["--config", settings, "--data", dataset, "--out", out]
-        process = subprocess.Popen(
-            [sys.executable, "-m", *launcher, "affordwire", "train", *options]
-        )
+        process = subprocess.Popen([*launcher, "-m", "affordwire", "train", *options])
         started.append(process)
         if until is None:
             assert process.wait(300) == 0

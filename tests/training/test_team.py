@@ -1,5 +1,6 @@
 import subprocess
-import sys
+
+from tests.processes import torchrun
 
 # The first handler runs last. It fails if all of Gloo's workers are still there at that point.
 SCRIPT = """
@@ -24,5 +25,4 @@ at_work = workers()
 
 def test_the_threads_of_the_last_exchange_end_before_python_does(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
-    torchrun = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    assert subprocess.call([sys.executable, "-m", *torchrun, "--nproc-per-node=2", script]) == 0
+    assert subprocess.call([*torchrun(2), script]) == 0
