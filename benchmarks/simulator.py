@@ -22,14 +22,14 @@ from affordwire.config import PRESETS
 from affordwire.data.demos import list_demos, read_demo
 from affordwire.data.labels import label
 from affordwire.data.prepare import prepare
-from affordwire.data.scripted import record_demos
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import PAPER_SUITES, EvalSettings
 from affordwire.interface import Prediction
-from affordwire.sim.demonstrator import demonstrate
-from affordwire.sim.tasks import find_tasks
+from affordwire.scripted.demonstrator import demonstrate
+from affordwire.scripted.record import record_demos
 from affordwire.sim.world import World
+from affordwire.suites.tasks import find_tasks
 from affordwire.workers import ONE_THREAD
 from benchmarks.stock import REST, Stock
 

@@ -5,8 +5,8 @@ from unittest import mock
 
 import numpy as np
 
-from affordwire.sim.stock import hushed, libero_envs
-from affordwire.sim.tasks import init_states
+from affordwire.sim.init_states import init_states
+from affordwire.sim.stock import libero_envs, suppress_output
 
 REST = [0.0] * 6 + [-1.0]
 
@@ -17,7 +17,7 @@ class Stock:
     def __init__(self, task, size=256, seed=7):
         self.task, self.size = task, size
         options = {"bddl_file_name": str(task.bddl)}
-        with hushed():
+        with suppress_output():
             envs = libero_envs()
             if size:
                 self.env = envs.OffScreenRenderEnv(
@@ -32,7 +32,7 @@ class Stock:
     def reset(self):
         """The next hard reset. Stock draws from NumPy's global generator, so this keeps its own."""
         np.random.set_state(self._random)
-        with hushed(), self._drawing(False):
+        with suppress_output(), self._drawing(False):
             self.env.reset()
         self._random = np.random.get_state()
 

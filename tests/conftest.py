@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from affordwire.scripted.record import record_demos
 from affordwire.sim.graphics import load_triton_first
+from affordwire.suites.tasks import find_tasks
 
 # pytest runs a process on each core, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -24,3 +26,15 @@ def human_demos():
     if not folder.is_dir():
         pytest.skip("no human demos: set AFFORDWIRE_TEST_DEMOS")
     return folder
+
+
+@pytest.fixture(scope="session")
+def moka_file(tmp_path_factory):
+    """Scripted demos of the task in the paper's Fig. 2: turn on the stove, put the pot on it."""
+    return record_demos(find_tasks(["libero_10"], [2]), 2, tmp_path_factory.mktemp("moka"))[0]
+
+
+@pytest.fixture(scope="session")
+def butter_file(tmp_path_factory):
+    """A task without movable fixtures."""
+    return record_demos(find_tasks(["libero_object"], [6]), 1, tmp_path_factory.mktemp("butter"))[0]

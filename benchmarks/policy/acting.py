@@ -12,7 +12,7 @@ from affordwire.model.checkpoint import Provenance
 from affordwire.model.graphs import Graphs, Outputs
 from affordwire.model.hardware import uses_bf16
 from affordwire.model.network import Network
-from affordwire.model.policy import Policy
+from affordwire.model.policy import TrainedPolicy
 from benchmarks.policy.baseline import Baseline, as_frames
 from benchmarks.policy.folders import INSTRUCTION
 from benchmarks.policy.setup import Row, race
@@ -26,10 +26,10 @@ def measure(network: Network, baseline: Baseline, device: torch.device) -> list[
     images = np.random.default_rng(0).integers(0, 256, (2, 256, 256, 3), np.uint8)
     seen, frames = [Observation(images, INSTRUCTION, noise_key=(0,))], as_frames(images)
     if gpu or bf16:
-        (reference,) = Policy(network, ORIGIN, "cpu", "fp32").act_batch(seen)
+        (reference,) = TrainedPolicy(network, ORIGIN, "cpu", "fp32").act_batch(seen)
         baseline = deepcopy(baseline).to(device, torch.bfloat16 if bf16 else torch.float32)
     baseline.eval()
-    policy = Policy(network, ORIGIN, str(device), compile=gpu)
+    policy = TrainedPolicy(network, ORIGIN, str(device), compile=gpu)
 
     def theirs() -> None:
         with torch.autocast(device.type, torch.bfloat16, bf16):
@@ -66,9 +66,9 @@ def measure(network: Network, baseline: Baseline, device: torch.device) -> list[
     return rows
 
 
-def _head_alone(policy: Policy) -> Callable[[], object]:
+def _head_alone(policy: TrainedPolicy) -> Callable[[], object]:
     """The head and the bridge on tensors of the right shapes, run as the policy runs them."""
-    network, device = policy.network, policy.device
+    network, device = policy.network, torch.device(policy.device)
     backbone, wiring = network.backbone, network.wiring
     assert wiring is not None
     length = int(backbone.positions.max()) + 32

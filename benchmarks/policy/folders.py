@@ -80,10 +80,10 @@ def shape_tiny() -> dict[str, Any]:
 
 def tokenizer(special: list[str]) -> Qwen2Tokenizer:
     """Byte-level BPE in which each word of `INSTRUCTION` is one token, as it is for Qwen's."""
-    learner = ByteLevelBPETokenizer()
+    trainer = ByteLevelBPETokenizer()
     words = [INSTRUCTION, f" {INSTRUCTION}", "user", "assistant"]
-    learner.train_from_iterator(words, 450, min_frequency=1, show_progress=False)
-    learnt = json.loads(learner.to_str())["model"]
+    trainer.train_from_iterator(words, 450, min_frequency=1, show_progress=False)
+    learnt = json.loads(trainer.to_str())["model"]
     made = Qwen2Tokenizer(learnt["vocab"], [tuple(pair) for pair in learnt["merges"]])
     made.add_tokens(special, special_tokens=True)
     return made

@@ -6,15 +6,15 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from affordwire.config import Config
 from affordwire.data.dataset import Dataset
 from affordwire.model.hardware import uses_bf16
-from affordwire.model.network import Inputs, Lesson, Network, build
+from affordwire.model.network import Inputs, Network, Supervision, build
 from affordwire.training.batches import Batches
-from affordwire.training.learner import Learner
+from affordwire.training.config import Config
+from affordwire.training.distributed import Ranks
 from affordwire.training.metrics import Meter
 from affordwire.training.optimizers import make_optimizers
-from affordwire.training.team import Team
+from affordwire.training.trainer import Trainer
 from benchmarks.policy.baseline import Baseline, as_frames
 from benchmarks.policy.folders import INSTRUCTION
 from benchmarks.policy.setup import Row, race
@@ -38,10 +38,13 @@ def measure_nano(config: Config, dataset: Dataset, device: torch.device) -> list
     """Against the very same network and optimisers, in eager fp32."""
     network = build(config.model).to(device)
     optimizers = make_optimizers(network, config.train)
-    inputs, lesson = Batches(dataset, network, config.train).at(0)
+    inputs, supervision = Batches(dataset, network, config.train).at(0)
 
     def plain() -> None:
-        moved = Inputs(*(t.to(device) for t in inputs)), Lesson(*(t.to(device) for t in lesson))
+        moved = (
+            Inputs(*(t.to(device) for t in inputs)),
+            Supervision(*(t.to(device) for t in supervision)),
+        )
         sum(network(*moved)).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimizer in optimizers:
@@ -62,14 +65,14 @@ def _speeds(work: str, size: int, slow: float, fast: float, target: str) -> Row:
 def _our_step(
     network: Network, config: Config, dataset: Dataset, device: torch.device, rounds: int
 ) -> tuple[float, Row]:
-    learner = Learner(network, config.train, config.runtime, Team(device))
-    batches, meter = Batches(dataset, network, config.train), Meter(learner)
+    trainer = Trainer(network, config.train, config.runtime, Ranks(device))
+    batches, meter = Batches(dataset, network, config.train), Meter(trainer)
     threads, pin = config.runtime.loader_threads, device.type == "cuda"
     with closing(batches.stream(0, threads, pin)) as stream:
         timed = meter.timed(stream)
-        learner.step(0, *next(timed))
+        trainer.step(0, *next(timed))
         meter.restart()
-        (step,) = race(lambda: meter.add(learner.step(1, *next(timed))), rounds=rounds, warm_up=0)
+        (step,) = race(lambda: meter.add(trainer.step(1, *next(timed))), rounds=rounds, warm_up=0)
         waited = meter.read(rounds)["data_wait"]
     count = 4 * (threads + 1)
     short = Batches(dataset, network, replace(config.train, steps=count))
@@ -82,8 +85,8 @@ def _baseline_step(
     baseline: Baseline, network: Network, config: Config, dataset: Dataset, device: torch.device
 ) -> float:
     """With the precision, accumulation and fused AdamW of ours, and its batch already loaded."""
-    inputs, lesson = Batches(dataset, network, config.train).at(0)
-    frames, actions = [as_frames(views) for views in inputs.images.numpy()], lesson.actions
+    inputs, supervision = Batches(dataset, network, config.train).at(0)
+    frames, actions = [as_frames(views) for views in inputs.images.numpy()], supervision.actions
     optimizer = torch.optim.AdamW(baseline.parameters(), lr=1e-5, fused=True)
     micro, draws = config.runtime.micro_batch, config.train.noise_draws
 

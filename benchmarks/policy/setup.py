@@ -45,7 +45,7 @@ def paper_pair(folder: Path, shape: dict[str, Any], **model: Any) -> tuple[Netwo
         for part in parameter.data.view(-1).split(1 << 23):
             part.copy_(pool[int(torch.randint(1 << 23, ())) :][: len(part)])
     config = replace(PRESETS["paper"].model, backbone=str(folder), **model)
-    network = Network(config, Qwen(stock.model, describe(config), config.image_size))
+    network = Network(config, Qwen(stock.model, describe(config, 2), config.image_size))
     return network, Baseline(stock, AutoProcessor.from_pretrained(folder), network.expert)
 
 

@@ -8,18 +8,20 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from affordwire.model.config import Precision
-    from affordwire.model.policy import Policy
+    from affordwire.model.policy import TrainedPolicy
 
 
 def load(
     source: str | Path, device: str = "auto", precision: Precision = "auto", compile: bool = False
-) -> Policy:
+) -> TrainedPolicy:
     """Load a trained policy from a run's folder, a checkpoint file or a Hugging Face Hub id.
 
     By default it runs on a GPU if there is one, and in bf16 where the hardware has that.
     `compile` trades a slow first call for quicker later ones.
     """
     from affordwire.model.checkpoint import read_checkpoint
-    from affordwire.model.policy import Policy
+    from affordwire.model.policy import TrainedPolicy
 
-    return Policy(*read_checkpoint(source), device=device, precision=precision, compile=compile)
+    return TrainedPolicy(
+        *read_checkpoint(source), device=device, precision=precision, compile=compile
+    )

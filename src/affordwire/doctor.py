@@ -67,8 +67,8 @@ def _rendering() -> str:
 def _simulation() -> str:
     """Settle the scene that MuJoCo 3.4's contacts break, with its meshes and textures."""
     from affordwire.conventions import Rendering
-    from affordwire.sim.tasks import find_tasks
     from affordwire.sim.world import World
+    from affordwire.suites.tasks import find_tasks
 
     world = World(find_tasks(["libero_spatial"], [5])[0], Rendering())
     world.start_trial(0, seed=7)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affordwire.config import PRESETS, Config
+from affordwire.config import PRESETS
 from affordwire.model.config import NanoConfig
+from affordwire.training.config import Config
 
 SUITE = "libero_goal"
 TASKS = (1, 2, 7, 8)
@@ -58,12 +59,12 @@ class Quickstart:
 def quickstart(settings: Quickstart, announce: Callable[[str], None] = print) -> Path:
     """Run each step that is not yet done, and return the page."""
     from affordwire.data.prepare import prepare
-    from affordwire.data.scripted import record_demos
     from affordwire.evaluation.run import evaluate
     from affordwire.evaluation.settings import EvalSettings
     from affordwire.evaluation.statistics import describe
-    from affordwire.sim.tasks import find_tasks
-    from affordwire.study.report import write_report
+    from affordwire.reporting.report import write_report
+    from affordwire.scripted.record import record_demos
+    from affordwire.suites.tasks import find_tasks
     from affordwire.training.loop import train
 
     out, config = settings.out, settings.config

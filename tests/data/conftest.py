@@ -3,21 +3,6 @@ import shutil
 import h5py
 import pytest
 
-from affordwire.data.scripted import record_demos
-from affordwire.sim.tasks import find_tasks
-
-
-@pytest.fixture(scope="session")
-def moka_file(tmp_path_factory):
-    """Scripted demos of the task in the paper's Fig. 2: turn on the stove, put the pot on it."""
-    return record_demos(find_tasks(["libero_10"], [2]), 2, tmp_path_factory.mktemp("moka"))[0]
-
-
-@pytest.fixture(scope="session")
-def butter_file(tmp_path_factory):
-    """A task without movable fixtures."""
-    return record_demos(find_tasks(["libero_object"], [6]), 1, tmp_path_factory.mktemp("butter"))[0]
-
 
 @pytest.fixture
 def edited(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 from affordwire.cli import main
 from affordwire.data.labels import label
-from affordwire.sim.tasks import find_tasks
+from affordwire.suites.tasks import find_tasks
 
 
 def labels(path, out):

@@ -12,7 +12,7 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.sim.tasks import SUITES
+from affordwire.suites.tasks import SUITES
 from tests.stand_ins import FATAL, Wanderer
 
 pytestmark = pytest.mark.usefixtures("line_world")

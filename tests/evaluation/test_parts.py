@@ -13,7 +13,7 @@ from affordwire.evaluation.pool import Backlog
 from affordwire.evaluation.records import read_outcomes, read_versioned
 from affordwire.evaluation.statistics import wilson_interval
 from affordwire.overlay import filmstrip, overlay
-from affordwire.sim.tasks import Task
+from affordwire.sim.episode import Task
 
 
 @given(st.integers(0, 500), st.integers(0, 500))

@@ -13,7 +13,7 @@ from affordwire.cli import main
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.sim.tasks import SUITES, find_tasks
+from affordwire.suites.tasks import SUITES, find_tasks
 from tests.processes import torchrun
 from tests.stand_ins import untrained_checkpoint
 

@@ -1,6 +1,6 @@
 import torch
 
-from affordwire.model.network import Inputs, Lesson
+from affordwire.model.network import Inputs, Supervision
 
 INSTRUCTIONS = ["pick up the bowl", "place the black bowl on the plate next to the cookie box"]
 
@@ -14,7 +14,7 @@ def random_batch(network, instructions=INSTRUCTIONS, draws=2):
         torch.randn(n, 8, generator=random),
         torch.rand(n, 2, generator=random),
     )
-    return inputs, Lesson(
+    return inputs, Supervision(
         torch.rand(n, chunk, 7, generator=random),
         torch.rand(n, 2, 2, generator=random),
         torch.randn(n, draws, chunk, 7, generator=random),

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 
 import affordwire
 from affordwire.conventions import Rendering
+from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation
 from affordwire.model.checkpoint import (
@@ -22,7 +23,7 @@ from affordwire.model.checkpoint import (
     write_checkpoint,
 )
 from affordwire.model.network import build
-from affordwire.model.policy import Policy
+from affordwire.model.policy import TrainedPolicy
 from affordwire.model.scaling import Scaling
 from tests.toy import scene, tiny_config
 
@@ -34,7 +35,7 @@ SEEN = Observation(IMAGES, "pick up the bowl", np.arange(8) / 8, noise_key=(1, 2
 def save(folder, config, seed=0):
     network = build(config, seed)
     write_checkpoint(folder / WEIGHTS, network, ORIGIN, network.state_dict())
-    return Policy(network, ORIGIN, "cpu", "fp32")
+    return TrainedPolicy(network, ORIGIN, "cpu", "fp32")
 
 
 def act(policy, seen=SEEN):
@@ -173,7 +174,7 @@ def test_bad_observations_are_explained(policy, changes, cause):
 def test_scaling_spans_the_data_and_inverts():
     actions = np.random.default_rng(0).uniform(-0.3, 0.9, (50, 7)).astype(np.float32)
     actions[:, 3], actions[:, 6] = 0, np.sign(actions[:, 6])
-    scaling = Scaling("position")
+    scaling = Scaling("position", PANDA)
     scaling.fit(actions, np.ones((1, 8), np.float32))
     scaled = scaling.to_network(torch.from_numpy(actions))
     torch.testing.assert_close(scaled[:, :3].abs().amax(0), torch.ones(3))

@@ -10,7 +10,7 @@ import affordwire
 from affordwire.config import PRESETS
 from affordwire.conventions import Rendering
 from affordwire.model.checkpoint import Provenance
-from affordwire.model.policy import Policy
+from affordwire.model.policy import TrainedPolicy
 from affordwire.training.loop import train
 from benchmarks.policy.__main__ import main as benchmark
 from benchmarks.policy.folders import INSTRUCTION, shape_2b
@@ -19,8 +19,8 @@ from tests.toy import write_dataset
 
 
 def train_and_play(folder, preset, **model):
-    from affordwire.sim.tasks import find_tasks
     from affordwire.sim.world import World
+    from affordwire.suites.tasks import find_tasks
 
     config = PRESETS[preset]
     config = replace(
@@ -60,7 +60,7 @@ def test_small_trains_and_plays_with_real_smolvlm2_weights(tmp_path):
 @pytest.mark.slow
 def test_paper_computes_a_chunk_at_full_size(tmp_path):
     network, _ = paper_pair(tmp_path, shape_2b())
-    policy = Policy(network, Provenance(Rendering(256), {}))
+    policy = TrainedPolicy(network, Provenance(Rendering(256), {}))
     images = np.random.default_rng(0).integers(0, 256, (2, 256, 256, 3), np.uint8)
     prediction = policy.act(images, INSTRUCTION)
     assert policy.parameter_count > 2.5e9

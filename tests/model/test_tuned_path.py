@@ -17,19 +17,19 @@ from tests.model.batch import random_batch
 def test_no_pass_reads_a_value_back_or_makes_a_tensor_on_the_host(model, wiring):
     """Meta tensors hold no values and do not mix with the host's, so either would raise."""
     network = build(model(wiring=wiring))
-    inputs, lesson = (part._make(t.to("meta") for t in part) for part in random_batch(network))
+    inputs, supervision = (part._make(t.to("meta") for t in part) for part in random_batch(network))
     network.to("meta")
-    network(inputs, lesson)[0].backward()
-    actions, _ = network.predict(inputs, lesson.noise[:, 0], heatmaps=True)
+    network(inputs, supervision)[0].backward()
+    actions, _ = network.predict(inputs, supervision.noise[:, 0], heatmaps=True)
     assert actions.is_meta and network.backbone.words.weight.grad.is_meta
 
 
 def test_the_heatmap_decoder_runs_only_on_request(model):
     network, calls = build(model()), []
     network.wiring.head.stages[2].register_forward_hook(lambda *_: calls.append(1))
-    inputs, lesson = random_batch(network)
-    assert network.predict(inputs, lesson.noise[:, 0])[1] is None and not calls
-    assert network.predict(inputs, lesson.noise[:, 0], heatmaps=True)[1] is not None and calls
+    inputs, supervision = random_batch(network)
+    assert network.predict(inputs, supervision.noise[:, 0])[1] is None and not calls
+    assert network.predict(inputs, supervision.noise[:, 0], heatmaps=True)[1] is not None and calls
 
 
 @pytest.mark.slow

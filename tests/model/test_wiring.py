@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from affordwire.config import PRESETS, WIRINGS
-from affordwire.model.network import BRIDGES, build
+from affordwire.config import PRESETS
+from affordwire.model.config import WIRINGS
+from affordwire.model.network import build
 from benchmarks.policy.folders import shape_2b, write_qwen
 from tests.model.batch import INSTRUCTIONS, random_batch
 
@@ -20,10 +21,10 @@ def names(module):
     return {name for name, _ in module.named_parameters()}
 
 
-def pose_actions(network, inputs, lesson):
+def pose_actions(network, inputs, supervision):
     """Before the clamp and the gripper's threshold, which would hide differences."""
     with torch.no_grad():
-        return network.expert.sample(network._observe(inputs)[0], lesson.noise[:, 0])
+        return network.expert.sample(network._observe(inputs)[0], supervision.noise[:, 0])
 
 
 @pytest.mark.parametrize("wiring", ["res-active", "cat-lazy"])
@@ -53,7 +54,7 @@ def test_lazy_wirings_start_as_the_base_and_active_ones_do_not(model):
     batch = random_batch(base)
     expected = pose_actions(base, *batch)
     assert base.expert.output[-1].weight.abs().mean() > 0.01
-    for wiring, (_, start) in BRIDGES.items():
+    for wiring, start in ((name, one.start) for name, one in WIRINGS.items() if one.head):
         difference = (pose_actions(build(model(wiring=wiring)), *batch) - expected).abs().max()
         assert difference < 1e-6 if start == "lazy" else difference > 1e-3, wiring
 
@@ -93,23 +94,28 @@ def test_every_parameter_gets_a_gradient(model, wiring):
 
 def test_a_sample_acts_the_same_alone_and_in_a_padded_batch(model):
     network = build(model())
-    inputs, lesson = random_batch(network)
+    inputs, supervision = random_batch(network)
     assert (inputs.prompts[0] < 0).any()
     alone = inputs._make(tensor[:1] for tensor in inputs)
     alone = alone._replace(prompts=network.backbone.prompts(INSTRUCTIONS[:1]))
-    first = lesson._make(tensor[:1] for tensor in lesson)
-    assert_close(pose_actions(network, alone, first), pose_actions(network, inputs, lesson)[:1])
+    first = supervision._make(tensor[:1] for tensor in supervision)
+    assert_close(
+        pose_actions(network, alone, first), pose_actions(network, inputs, supervision)[:1]
+    )
     assert_close(network.diagnose(alone)[0], network.diagnose(inputs)[0][:1])
 
 
 def test_noise_draws_do_not_see_one_another(model):
     network = build(model())
-    inputs, lesson = random_batch(network, draws=3)
+    inputs, supervision = random_batch(network, draws=3)
     apart = [
-        network(inputs, lesson._replace(noise=lesson.noise[:, [n]], time=lesson.time[:, [n]]))[0]
+        network(
+            inputs,
+            supervision._replace(noise=supervision.noise[:, [n]], time=supervision.time[:, [n]]),
+        )[0]
         for n in range(3)
     ]
-    assert_close(network(inputs, lesson)[0], sum(apart) / 3)
+    assert_close(network(inputs, supervision)[0], sum(apart) / 3)
 
 
 def test_heatmaps_depend_on_the_instruction_and_have_half_the_image_side(model):

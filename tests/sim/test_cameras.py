@@ -11,8 +11,8 @@ from affordwire.sim import cameras as cameras_module
 from affordwire.sim import culling
 from affordwire.sim.cameras import Cameras
 from affordwire.sim.scene import Scene
-from affordwire.sim.tasks import find_tasks
 from affordwire.sim.world import World
+from affordwire.suites.tasks import find_tasks
 
 SIZE = 128
 

@@ -7,10 +7,10 @@ import pytest
 
 from affordwire.conventions import Rendering
 from affordwire.errors import AffordwireError
-from affordwire.sim.demonstrator import check_scriptable, demonstrate
+from affordwire.scripted.demonstrator import check_scriptable, demonstrate
 from affordwire.sim.oracle import oracle_point
-from affordwire.sim.tasks import find_tasks
 from affordwire.sim.world import World
+from affordwire.suites.tasks import find_tasks
 from benchmarks.stock import Stock
 
 STEPS, LIMIT = 100, 1e-5

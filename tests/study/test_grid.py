@@ -16,12 +16,12 @@ from affordwire.evaluation.records import read_outcomes
 from affordwire.interface import Prediction
 from affordwire.model.config import WIRINGS
 from affordwire.model.heatmap import gaussian
-from affordwire.sim.tasks import find_tasks
+from affordwire.reporting.report import write_report
 from affordwire.study import grid
 from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
-from affordwire.study.report import write_report
 from affordwire.study.results import Results
 from affordwire.study.settings import StudySettings
+from affordwire.suites.tasks import find_tasks
 from tests.processes import torchrun
 from tests.stand_ins import line_simulator
 from tests.toy import INSTRUCTIONS, tiny_config, write_dataset

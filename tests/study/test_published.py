@@ -9,7 +9,7 @@ import pytest
 from affordwire.config import resolve
 from affordwire.evaluation.records import read_outcomes, summarise
 from affordwire.files import read_json
-from affordwire.study.report import write_report
+from affordwire.reporting.report import write_report
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"

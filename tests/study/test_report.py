@@ -14,10 +14,10 @@ from affordwire.cli import main
 from affordwire.evaluation.records import Outcome, Records
 from affordwire.files import read_json, write_json
 from affordwire.overlay import filmstrip, write_video
+from affordwire.reporting.report import write_report
+from affordwire.reporting.tables import Table
 from affordwire.study.claims import judge
-from affordwire.study.report import write_report
 from affordwire.study.results import Results
-from affordwire.study.tables import Table
 
 # The paper's order of the variants, with gaps that three seeds can see.
 LIKE_THE_PAPER = {

@@ -5,8 +5,9 @@ from dataclasses import asdict, fields, is_dataclass
 
 import pytest
 
+from affordwire.cli.presets import parse
 from affordwire.cli.train import Options
-from affordwire.config import PRESETS, parse, resolve
+from affordwire.config import PRESETS, resolve
 from affordwire.errors import AffordwireError
 
 CLEAN = "model:\n  wiring: cat-lazy\ntrain:\n  steps: 20000\n  learning_rate: 0.0003\n"

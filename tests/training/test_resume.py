@@ -6,8 +6,8 @@ import signal
 import pytest
 from torch.testing import assert_close
 
-from affordwire.training.learner import Learner
 from affordwire.training.loop import train
+from affordwire.training.trainer import Trainer
 from benchmarks.policy.folders import shape_tiny, write_qwen
 from tests.toy import tiny_config
 
@@ -39,15 +39,15 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, launch, weight
     ("number", "exception"), [(signal.SIGTERM, SystemExit), (signal.SIGINT, KeyboardInterrupt)]
 )
 def test_a_signal_saves_the_step_under_way(data, tmp_path, weights, monkeypatch, number, exception):
-    config, run, step = tiny_config(), tmp_path / "stopped", Learner.step
+    config, run, step = tiny_config(), tmp_path / "stopped", Trainer.step
 
-    def interrupted(learner, count, *batch):
+    def interrupted(trainer, count, *batch):
         if count == 2:
             os.kill(os.getpid(), number)
-        return step(learner, count, *batch)
+        return step(trainer, count, *batch)
 
     with monkeypatch.context() as patch, pytest.raises(exception):
-        patch.setattr(Learner, "step", interrupted)
+        patch.setattr(Trainer, "step", interrupted)
         train(config, data, run)
     assert [path.name for path in run.rglob("*.safetensors")] == ["step-000000003.safetensors"]
     train(config, data, run)

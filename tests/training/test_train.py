@@ -13,12 +13,14 @@ from torch.testing import assert_close
 
 import affordwire
 from affordwire.config import resolve
+from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
+from affordwire.evaluation.checks import closed_loop_check
 from affordwire.interface import Observation
 from affordwire.model.config import NanoConfig
-from affordwire.training.learner import Learner
 from affordwire.training.loop import train
 from affordwire.training.optimizers import Muon, schedule
+from affordwire.training.trainer import Trainer
 from tests.toy import INSTRUCTIONS, action_towards, scene, tiny_config, write_dataset
 
 
@@ -121,14 +123,14 @@ def test_init_from_starts_with_another_runs_weights(data, tmp_path, weights):
 
 
 def test_a_non_finite_loss_stops_the_run_at_its_last_good_checkpoint(data, tmp_path, monkeypatch):
-    step = Learner.step
+    step = Trainer.step
 
-    def poisoned(learner, number, inputs, lesson):
+    def poisoned(trainer, number, inputs, supervision):
         if number == 2:
-            lesson.actions[0] = torch.inf
-        return step(learner, number, inputs, lesson)
+            supervision.actions[0] = torch.inf
+        return step(trainer, number, inputs, supervision)
 
-    monkeypatch.setattr(Learner, "step", poisoned)
+    monkeypatch.setattr(Trainer, "step", poisoned)
     with pytest.raises(AffordwireError, match="stopped being finite by step 4"):
         train(tiny_config(save_every=2), data, tmp_path)
     (left,) = tmp_path.rglob("*.safetensors")
@@ -156,13 +158,13 @@ def test_a_full_disk_loses_no_finished_checkpoint(data, tmp_path, monkeypatch, w
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's /proc")
 def test_memory_stays_flat_over_a_long_run(data, tmp_path, monkeypatch):
-    step, resident = Learner.step, []
+    step, resident = Trainer.step, []
 
     def watched(*arguments):
         resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096)
         return step(*arguments)
 
-    monkeypatch.setattr(Learner, "step", watched)
+    monkeypatch.setattr(Trainer, "step", watched)
     train(tiny_config(steps=3000, save_every=100, measure_every=100, shift=2), data, tmp_path)
     assert max(resident[2500:]) - max(resident[500:1000]) < 8e6
 
@@ -185,7 +187,12 @@ def test_closed_loop_checks_play_fresh_scenes(tmp_path, metrics):
         episode |= {"suite": "libero_goal", "task": "turn_on_the_stove"}
     record["settings"]["rendering"]["draft"] = True
     (root / "dataset.json").write_text(json.dumps(record))
-    train(tiny_config(steps=3, rollout_every=2, rollout_trials=1), root, tmp_path / "run")
+    train(
+        tiny_config(steps=3, rollout_every=2, rollout_trials=1),
+        root,
+        tmp_path / "run",
+        check=closed_loop_check(Dataset(root), 1),
+    )
     checks = [line for line in metrics(tmp_path / "run") if "success_rate" in line]
     assert checks == [{"step": 2, "success_rate": 0}]
     (episode,) = (tmp_path / "run/rollouts/step-000000002/episodes.jsonl").read_text().splitlines()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import tyro
+from affordwire.cli.arguments import parse_arguments
 
 
 def demos(
@@ -23,12 +23,12 @@ def demos(
         seed: Decides the scenes and the paths.
         workers: Processes. The default is one for each core.
     """
-    from affordwire.data.scripted import record_demos
-    from affordwire.sim.tasks import find_tasks
+    from affordwire.scripted.record import record_demos
+    from affordwire.suites.tasks import find_tasks
 
     files = record_demos(find_tasks(suite, tasks), per_task, out, seed, workers)
     print(f"{per_task * len(files)} demos of {len(files)} tasks are in {out}")
 
 
 def main(arguments: list[str]) -> None:
-    tyro.cli(demos, args=arguments, prog="affordwire demos")
+    parse_arguments(demos, arguments, "affordwire demos")

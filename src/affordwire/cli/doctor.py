@@ -2,7 +2,7 @@
 
 import sys
 
-import tyro
+from affordwire.cli.arguments import parse_arguments
 
 
 def doctor() -> None:
@@ -19,4 +19,4 @@ def doctor() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    tyro.cli(doctor, args=arguments, prog="affordwire doctor")
+    parse_arguments(doctor, arguments, "affordwire doctor")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import tyro
+from affordwire.cli.arguments import parse_arguments
 
 
 def download(suite: tuple[str, ...], out: Path) -> None:
@@ -18,4 +18,4 @@ def download(suite: tuple[str, ...], out: Path) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    tyro.cli(download, args=arguments, prog="affordwire download")
+    parse_arguments(download, arguments, "affordwire download")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tyro
 
+from affordwire.cli.arguments import parse_arguments
 from affordwire.evaluation.settings import EvalSettings
 
 
@@ -20,12 +21,7 @@ class Options:
 
 
 def main(arguments: list[str]) -> None:
-    options = tyro.cli(
-        Options,
-        args=arguments,
-        prog="affordwire eval",
-        config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
-    )
+    options = parse_arguments(Options, arguments, "affordwire eval")
     from affordwire.evaluation.run import evaluate
     from affordwire.evaluation.statistics import describe
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import tyro
+from affordwire.cli.arguments import parse_arguments
 
 
 def label(
@@ -37,4 +37,4 @@ def label(
 
 
 def main(arguments: list[str]) -> None:
-    tyro.cli(label, args=arguments, prog="affordwire label")
+    parse_arguments(label, arguments, "affordwire label")

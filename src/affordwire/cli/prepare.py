@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tyro
 
-from affordwire.config import parse
+from affordwire.cli.presets import parse
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """`affordwire quickstart`."""
 
-import tyro
-
+from affordwire.cli.arguments import parse_arguments
 from affordwire.quickstart import Quickstart, quickstart
 
 
 def main(arguments: list[str]) -> None:
-    settings = tyro.cli(Quickstart, args=arguments, prog="affordwire quickstart")
+    settings = parse_arguments(Quickstart, arguments, "affordwire quickstart")
     print(f"Open {quickstart(settings)} for the success rates and the heatmap videos.")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import tyro
 
+from affordwire.cli.arguments import parse_arguments
+
 
 @dataclass(frozen=True)
 class Options:
@@ -15,7 +17,7 @@ class Options:
 
 
 def main(arguments: list[str]) -> None:
-    options = tyro.cli(Options, args=arguments, prog="affordwire report")
-    from affordwire.study.report import write_report
+    options = parse_arguments(Options, arguments, "affordwire report")
+    from affordwire.reporting.report import write_report
 
     print(f"Wrote {write_report(options.folder)}")

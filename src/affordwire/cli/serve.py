@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import tyro
 
+from affordwire.cli.arguments import parse_arguments
 from affordwire.serving.settings import ServeSettings
 
 
@@ -17,9 +18,7 @@ class Options:
 
 
 def main(arguments: list[str]) -> None:
-    options = tyro.cli(
-        Options, args=arguments, prog="affordwire serve", config=(tyro.conf.OmitArgPrefixes,)
-    )
+    options = parse_arguments(Options, arguments, "affordwire serve")
     from affordwire.serving.server import serve
 
     serve(options.run, options.settings)

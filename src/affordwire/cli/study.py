@@ -5,7 +5,8 @@ from pathlib import Path
 
 import tyro
 
-from affordwire.config import PRESETS, parse
+from affordwire.cli.presets import parse
+from affordwire.config import PRESETS
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.study.settings import StudySettings

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from affordwire.config import parse
+from affordwire.cli.presets import parse
+from affordwire.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -24,4 +25,10 @@ def main(arguments: list[str]) -> None:
     )
     from affordwire.training.loop import train
 
-    print(f"The weights are in {train(config, options.data, options.out, options.init_from)}")
+    check = None
+    if config.runtime.rollout_every:
+        from affordwire.evaluation.checks import closed_loop_check
+
+        check = closed_loop_check(Dataset(options.data), config.runtime.rollout_trials)
+    weights = train(config, options.data, options.out, options.init_from, check)
+    print(f"The weights are in {weights}")

@@ -11,6 +11,7 @@ import simplejpeg
 from jaxtyping import Float, Int, UInt8
 
 from affordwire.conventions import ACTION_DIM, IMAGE_CONVENTION, STATE_DIM, VIEWS, Rendering
+from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.files import atomic, read_json, write_json
 
@@ -78,6 +79,7 @@ class Dataset:
             **settings | {"rendering": Rendering(**settings["rendering"])}
         )
         self.episodes = [EpisodeInfo(**episode) for episode in record["episodes"]]
+        self.embodiment: Embodiment = PANDA
         self.simulator: dict[str, str] = record["simulator"]
         self.fingerprint: str = record["fingerprint"]
         self.frames = _map(root / "frames.npy")

@@ -15,9 +15,9 @@ from affordwire.conventions import ACTION_DIM
 from affordwire.data.identify import identify_task, text
 from affordwire.data.sources import FETCH, find_demo_files, open_demos
 from affordwire.errors import AffordwireError
+from affordwire.sim.episode import Task
 from affordwire.sim.recorded import restore_scene
 from affordwire.sim.scene import Scene
-from affordwire.sim.tasks import Task
 
 MAX_FRAMES = 10_000
 MAX_STATE_SIZE = 2_000

@@ -7,7 +7,7 @@ from huggingface_hub import list_repo_files, snapshot_download
 from huggingface_hub.utils import filter_repo_objects
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.tasks import check_suite
+from affordwire.suites.tasks import check_suite
 
 REPOSITORY = "yifengzhu-hf/LIBERO-datasets"
 

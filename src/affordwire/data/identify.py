@@ -7,7 +7,9 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.tasks import CUSTOM, SUITES, Task, custom_task, read_bddl, stock_tasks
+from affordwire.sim.bddl import read_bddl
+from affordwire.sim.episode import Task
+from affordwire.suites.tasks import CUSTOM, SUITES, custom_task, stock_tasks
 
 
 def identify_task(path: Path, attributes: Mapping[str, Any]) -> Task:

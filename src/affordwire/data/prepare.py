@@ -18,10 +18,10 @@ from affordwire.errors import AffordwireError
 from affordwire.files import claim
 from affordwire.sim.cameras import Cameras
 from affordwire.sim.environment import Environment
+from affordwire.sim.episode import Task
 from affordwire.sim.installation import simulator_versions
 from affordwire.sim.oracle import oracle_point
 from affordwire.sim.scene import Scene
-from affordwire.sim.tasks import Task
 from affordwire.workers import shard, spread
 
 Episode = tuple[DemoFile, EpisodeInfo]

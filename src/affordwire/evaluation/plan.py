@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affordwire.conventions import Rendering
-from affordwire.sim.tasks import Task
+from affordwire.sim.episode import Task
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from affordwire.evaluation.plan import Episode, Job
 from affordwire.evaluation.records import Outcome
 from affordwire.interface import Observation, Prediction
-from affordwire.sim.tasks import Task
+from affordwire.sim.episode import Task
 from affordwire.workers import Worker, WorkerDied, ready
 
 Act = Callable[[Sequence[Observation], bool], Iterable[Prediction]]

@@ -18,7 +18,11 @@ from affordwire.evaluation.records import Records, read_outcomes
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.evaluation.subject import Subject, open_subject
 from affordwire.interface import Actor
-from affordwire.sim.tasks import Task, find_tasks, init_states, read_bddl, simulator_versions
+from affordwire.sim.bddl import read_bddl
+from affordwire.sim.episode import Task
+from affordwire.sim.init_states import init_states
+from affordwire.sim.installation import simulator_versions
+from affordwire.suites.tasks import find_tasks
 from affordwire.workers import count_workers, shard
 
 

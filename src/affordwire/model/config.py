@@ -1,14 +1,38 @@
 """The architecture's settings. Importing them costs nothing: there is no torch here."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal
 
+from affordwire.embodiment import Embodiment
 from affordwire.errors import AffordwireError
 
-Wiring = Literal[
+WiringName = Literal[
     "base", "cat-lazy", "res-lazy", "cat-active", "res-active", "no-stop-grad", "oracle-input"
 ]
-WIRINGS: tuple[Wiring, ...] = get_args(Wiring)
+
+
+@dataclass(frozen=True)
+class WiringConfig:
+    """One row of the paper's Table I."""
+
+    head: bool = True
+    """Whether there is an affordance head with a bridge. The next three describe those."""
+    topology: Literal["residual", "concat"] = "residual"
+    start: Literal["active", "lazy"] = "active"
+    stop_gradient: bool = True
+    oracle_view: bool = False
+    """Whether the oracle's heatmap is one more input image."""
+
+
+WIRINGS: dict[WiringName, WiringConfig] = {
+    "base": WiringConfig(head=False),
+    "cat-lazy": WiringConfig(topology="concat", start="lazy"),
+    "res-lazy": WiringConfig(start="lazy"),
+    "cat-active": WiringConfig(topology="concat"),
+    "res-active": WiringConfig(),
+    "no-stop-grad": WiringConfig(stop_gradient=False),
+    "oracle-input": WiringConfig(head=False, oracle_view=True),
+}
 
 Precision = Literal["auto", "bf16", "fp32"]
 
@@ -29,7 +53,7 @@ class NanoConfig:
 class ModelConfig:
     """The architecture."""
 
-    wiring: Wiring = "res-active"
+    wiring: WiringName = "res-active"
     """How the affordance head joins the policy."""
     backbone: str = "Qwen/Qwen3-VL-2B-Instruct"
     """`nano`, or the Hub id or folder of a Qwen3-VL or SmolVLM model."""
@@ -71,6 +95,9 @@ class ModelConfig:
                 raise AffordwireError(f"{name} is {value}. Give a multiple of {unit}.")
 
     @property
-    def views(self) -> int:
-        """Images that the backbone sees: the two cameras', and the oracle's heatmap if any."""
-        return 3 if self.wiring == "oracle-input" else 2
+    def wiring_config(self) -> WiringConfig:
+        return WIRINGS[self.wiring]
+
+    def views(self, embodiment: Embodiment) -> int:
+        """Images that the backbone sees: the cameras', and the oracle's heatmap if any."""
+        return len(embodiment.cameras) + self.wiring_config.oracle_view

@@ -12,11 +12,10 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from affordwire.conventions import ACTION_DIM
 from affordwire.model.config import ModelConfig
-from affordwire.model.layers import attend, mlp, split_heads, waves
+from affordwire.model.layers import attend, mlp, sinusoidal_embedding, split_heads
 
-TIME_WAVES = 64
+TIME_EMBEDDING_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,19 @@ class Context:
 
 
 class Expert(nn.Module):
-    def __init__(self, config: ModelConfig, hidden_width: int, depth: int, state_dim: int) -> None:
+    def __init__(
+        self, config: ModelConfig, hidden_width: int, depth: int, state_dim: int, action_dim: int
+    ) -> None:
         super().__init__()
         width = config.expert_width
         self.flow_steps = config.flow_steps
         self.projections = nn.ModuleList(Projection(hidden_width, width) for _ in range(depth))
         self.blocks: Any = nn.ModuleList(Block(config) for _ in range(depth))
         self.places = nn.Parameter(0.3 * torch.randn(1, 1, config.chunk, width))
-        self.action_input = nn.Linear(ACTION_DIM, width)
+        self.action_input = nn.Linear(action_dim, width)
         # One scale and one shift for each block's norm and for the last norm, in one matmul.
-        self.timing = mlp(TIME_WAVES, width, (depth + 1) * 2 * width)
-        self.output = mlp(width, width, ACTION_DIM)
+        self.timing = mlp(TIME_EMBEDDING_WIDTH, width, (depth + 1) * 2 * width)
+        self.output = mlp(width, width, action_dim)
         self.state_input = mlp(state_dim, width, width) if state_dim else None
 
     def project(self, hidden: Sequence[Tensor]) -> list[Float[Tensor, "batch length width"]]:
@@ -57,8 +58,8 @@ class Expert(nn.Module):
     def loss(
         self,
         context: Context,
-        actions: Float[Tensor, "batch chunk 7"],
-        noise: Float[Tensor, "batch draw chunk 7"],
+        actions: Float[Tensor, "batch chunk action"],
+        noise: Float[Tensor, "batch draw chunk action"],
         time: Float[Tensor, "batch draw"],
     ) -> Float[Tensor, ""]:
         """Eq. 1."""
@@ -68,8 +69,8 @@ class Expert(nn.Module):
         return F.mse_loss(self.velocity(context, noisy, self.modulation(time), visible), target)
 
     def sample(
-        self, context: Context, noise: Float[Tensor, "batch chunk 7"]
-    ) -> Float[Tensor, "batch chunk 7"]:
+        self, context: Context, noise: Float[Tensor, "batch chunk action"]
+    ) -> Float[Tensor, "batch chunk action"]:
         """Integrate the flow from noise to actions with Euler steps."""
         times = torch.arange(self.flow_steps, device=noise.device) / self.flow_steps
         visible = _visible(context.mask, 1, noise.shape[1])
@@ -79,12 +80,12 @@ class Expert(nn.Module):
         return chunk[:, 0]
 
     def modulation(self, time: Tensor) -> Float[Tensor, "batch draw norm 2 width"]:
-        packed = self.timing(waves(time, TIME_WAVES, fastest=30))
+        packed = self.timing(sinusoidal_embedding(time, TIME_EMBEDDING_WIDTH, fastest=30))
         return packed.unflatten(-1, (len(self.blocks) + 1, 2, -1))
 
     def velocity(
         self, context: Context, noisy: Tensor, modulation: Tensor, visible: Tensor
-    ) -> Float[Tensor, "batch draw chunk 7"]:
+    ) -> Float[Tensor, "batch draw chunk action"]:
         tokens = self.action_input(noisy) + context.start
         *each, last = modulation.unbind(2)
         for block, packed, timing in zip(self.blocks, context.keys_values, each, strict=True):

@@ -7,6 +7,7 @@ from PIL import Image
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.initialization import no_init_weights
 
+from affordwire.embodiment import Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.model.config import ModelConfig
 from affordwire.model.pretrained import Pretrained
@@ -22,11 +23,13 @@ LOADING: dict[str, Any] = {"dtype": torch.float32, "attn_implementation": "sdpa"
 MARK = "\N{OBJECT REPLACEMENT CHARACTER}"  # Stands for the instruction in the chat template.
 
 
-def pretrained_backbone(config: ModelConfig, description: dict[str, Any] | None) -> Pretrained:
+def pretrained_backbone(
+    config: ModelConfig, embodiment: Embodiment, description: dict[str, Any] | None
+) -> Pretrained:
     """With a description the weights are left unset, for a checkpoint to fill."""
     if description is None:
         try:
-            description = describe(config)
+            description = describe(config, config.views(embodiment))
             stock = _first_weights(config, description)
         except (OSError, ValueError) as error:
             raise AffordwireError(
@@ -39,7 +42,7 @@ def pretrained_backbone(config: ModelConfig, description: dict[str, Any] | None)
     return FAMILIES[stock.config.model_type](stock, description, config.image_size)
 
 
-def describe(config: ModelConfig) -> dict[str, Any]:
+def describe(config: ModelConfig, views: int) -> dict[str, Any]:
     """Ask the model's own processor, once, what surrounds the instruction in a user's turn."""
     stock = AutoConfig.from_pretrained(config.backbone, trust_remote_code=False)
     if stock.model_type not in FAMILIES:
@@ -49,10 +52,10 @@ def describe(config: ModelConfig) -> dict[str, Any]:
             f"{config.backbone} cannot take {config.image_size} px. Give --image-size {size}."
         )
     processor = AutoProcessor.from_pretrained(config.backbone, trust_remote_code=False)
-    content = [{"type": "image"}] * config.views + [{"type": "text", "text": MARK}]
+    content = [{"type": "image"}] * views + [{"type": "text", "text": MARK}]
     turn = processor.apply_chat_template([{"role": "user", "content": content}], tokenize=False)
     before, after = turn.split(MARK)
-    blanks = [Image.new("RGB", (size, size))] * config.views
+    blanks = [Image.new("RGB", (size, size))] * views
     prefix = processor(text=[before], images=[blanks], **WHOLE_IMAGES[stock.model_type])
     return {
         "config": stock.to_dict(),

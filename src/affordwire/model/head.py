@@ -42,7 +42,7 @@ class AffordanceHead(nn.Module):
                 Stage(hidden_width, width, channels=width // 4, factor=4, coarser=width // 2),
             ]
         )
-        self.output = Unfold(width // 4, 1, upsample)
+        self.output = LinearUpsample(width // 4, 1, upsample)
         nn.init.constant_(self.output.bias, BACKGROUND_LOGIT)
 
     def forward(
@@ -72,8 +72,8 @@ class Stage(nn.Module):
         self, hidden: int, steering: int, channels: int, factor: int, coarser: int | None
     ) -> None:
         super().__init__()
-        self.readout = Unfold(hidden, channels, factor)
-        self.upsample = Unfold(coarser, channels, 2) if coarser else None
+        self.readout = LinearUpsample(hidden, channels, factor)
+        self.upsample = LinearUpsample(coarser, channels, 2) if coarser else None
         self.film = nn.Linear(steering, 4 * channels)
         self.mix = nn.Conv2d(channels, channels, 3, padding=1)
 
@@ -88,7 +88,7 @@ class Stage(nn.Module):
         return fused + mixed.permute(0, 2, 3, 1).reshape(fused.shape)
 
 
-class Unfold(nn.Linear):
+class LinearUpsample(nn.Linear):
     """Turns each cell into `factor` by `factor` cells: a transposed convolution as one matmul."""
 
     def __init__(self, before: int, after: int, factor: int) -> None:

@@ -33,7 +33,9 @@ def mlp(before: int, hidden: int, after: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(before, hidden), nn.GELU(), nn.Linear(hidden, after))
 
 
-def waves(values: Float[Tensor, "*n"], width: int, fastest: float) -> Float[Tensor, "*n width"]:
+def sinusoidal_embedding(
+    values: Float[Tensor, "*n"], width: int, fastest: float
+) -> Float[Tensor, "*n width"]:
     """Sines and cosines of `values`, at rates from one radian a unit up to `fastest`."""
     rates = torch.linspace(0, math.log(fastest), width // 2, device=values.device).exp()
     angles = values[..., None] * rates

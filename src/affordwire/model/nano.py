@@ -7,12 +7,12 @@ import zlib
 import torch
 from torch import Tensor, nn
 
+from affordwire.embodiment import Embodiment
 from affordwire.model.backbone import MAX_TOKENS, Backbone
 from affordwire.model.config import ModelConfig
-from affordwire.model.layers import attend, mlp, split_heads, waves
+from affordwire.model.layers import attend, mlp, sinusoidal_embedding, split_heads
 
 STRIDE = 16
-MAX_VIEWS = 3
 # There is no vocabulary. A word's hash picks two rows of the table, and it is embedded as their
 # sum, so two words share an embedding only once in 130,000 pairs.
 ROWS = 512
@@ -21,7 +21,7 @@ ROWS = 512
 class Nano(Backbone):
     """Image tokens see one another. Each word sees the images and the words up to itself."""
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, embodiment: Embodiment) -> None:
         super().__init__()
         self.width, self.depth = config.nano.nano_width, config.nano.nano_layers
         grid = config.image_size // STRIDE
@@ -31,12 +31,13 @@ class Nano(Backbone):
         self.word_places = nn.Parameter(0.2 * torch.randn(MAX_TOKENS, self.width))
         # Every wiring has a row for the oracle's view, so that a seed gives all the same weights.
         self.cell_places = nn.Parameter(
-            _grid_waves(grid, self.width) + 0.3 * torch.randn(MAX_VIEWS, 1, self.width)
+            _grid_embedding(grid, self.width)
+            + 0.3 * torch.randn(len(embodiment.cameras) + 1, 1, self.width)
         )
         self.layers = nn.ModuleList(
             Block(self.width, config.attention_size) for _ in range(self.depth)
         )
-        positions = torch.arange(config.views * grid**2).view(-1, grid, grid)
+        positions = torch.arange(config.views(embodiment) * grid**2).view(-1, grid, grid)
         self.register_buffer("positions", positions, persistent=False)
 
     def tokenize(self, instruction: str) -> list[int]:
@@ -99,7 +100,9 @@ class Block(nn.Module):
         return tokens + self.mlp(self.mlp_norm(tokens))
 
 
-def _grid_waves(grid: int, width: int) -> Tensor:
+def _grid_embedding(grid: int, width: int) -> Tensor:
     """A smooth code for each cell's place, so that attention can read a position from the start."""
-    axis = waves(torch.linspace(-1, 1, grid), width // 2, fastest=max(math.pi * grid / 2, 1))
+    axis = sinusoidal_embedding(
+        torch.linspace(-1, 1, grid), width // 2, fastest=max(math.pi * grid / 2, 1)
+    )
     return torch.cat([axis.repeat_interleave(grid, dim=0), axis.repeat(grid, 1)], dim=-1)

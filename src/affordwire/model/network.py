@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int, UInt8
 from torch import Tensor, nn
 
+from affordwire.embodiment import PANDA, Embodiment
 from affordwire.model.backbone import Backbone
-from affordwire.model.bridge import Start, Topology
 from affordwire.model.config import ModelConfig
 from affordwire.model.expert import Context, Expert
 from affordwire.model.heatmap import gaussian
@@ -17,52 +17,48 @@ from affordwire.model.nano import Nano
 from affordwire.model.scaling import Scaling
 from affordwire.model.wiring import AffordanceWiring, Wired
 
-BRIDGES: dict[str, tuple[Topology, Start]] = {
-    "cat-lazy": ("concat", "lazy"),
-    "res-lazy": ("residual", "lazy"),
-    "cat-active": ("concat", "active"),
-    "res-active": ("residual", "active"),
-    "no-stop-grad": ("residual", "active"),
-}
-
 
 class Inputs(NamedTuple):
     """A batch of observations. A policy ignores the state or the oracle unless it needs it."""
 
     images: UInt8[Tensor, "batch view side side 3"]
     prompts: Int[Tensor, "batch text"]
-    state: Float[Tensor, "batch 8"]
+    state: Float[Tensor, "batch state"]
     oracle: Float[Tensor, "batch 2"]
 
 
-class Lesson(NamedTuple):
+class Supervision(NamedTuple):
     """What a batch of observations should lead to, and the random draws of Eq. 1."""
 
-    actions: Float[Tensor, "batch chunk 7"]
+    actions: Float[Tensor, "batch chunk action"]
     targets: Float[Tensor, "batch view 2"]
-    noise: Float[Tensor, "batch draw chunk 7"]
+    noise: Float[Tensor, "batch draw chunk action"]
     time: Float[Tensor, "batch draw"]
 
 
 class Network(nn.Module):
-    def __init__(self, config: ModelConfig, backbone: Backbone) -> None:
+    def __init__(
+        self, config: ModelConfig, backbone: Backbone, embodiment: Embodiment = PANDA
+    ) -> None:
         super().__init__()
-        self.config, self.backbone = config, backbone
-        self.scaling = Scaling(config.state)
-        self.expert = Expert(config, backbone.width, backbone.depth, self.scaling.state_dim)
+        self.config, self.backbone, self.embodiment = config, backbone, embodiment
+        self.scaling = Scaling(config.state, embodiment)
+        self.expert = Expert(
+            config, backbone.width, backbone.depth, self.scaling.state_dim, len(embodiment.actions)
+        )
         # Built last, so that one seed gives every wiring the same backbone and the same expert.
-        self.wiring = _wiring(config, backbone) if config.wiring in BRIDGES else None
+        self.wiring = _wiring(config, backbone) if config.wiring_config.head else None
 
-    def forward(self, inputs: Inputs, lesson: Lesson) -> tuple[Tensor, Tensor | None]:
+    def forward(self, inputs: Inputs, supervision: Supervision) -> tuple[Tensor, Tensor | None]:
         """The two terms of Eq. 4: the action loss, and the affordance loss if there is a head."""
-        context, wired = self._observe(inputs, targets=lesson.targets)
-        actions = self.scaling.to_network(lesson.actions)
-        action_loss = self.expert.loss(context, actions, lesson.noise, lesson.time)
+        context, wired = self._observe(inputs, targets=supervision.targets)
+        actions = self.scaling.to_network(supervision.actions)
+        action_loss = self.expert.loss(context, actions, supervision.noise, supervision.time)
         return action_loss, wired.loss if wired else None
 
     def predict(
-        self, inputs: Inputs, noise: Float[Tensor, "batch chunk 7"], heatmaps: bool = False
-    ) -> tuple[Float[Tensor, "batch chunk 7"], Float[Tensor, "batch view y x"] | None]:
+        self, inputs: Inputs, noise: Float[Tensor, "batch chunk action"], heatmaps: bool = False
+    ) -> tuple[Float[Tensor, "batch chunk action"], Float[Tensor, "batch view y x"] | None]:
         """Actions in the simulator's units, and the heatmaps if wanted and there is a head."""
         context, wired = self._observe(inputs, heatmaps=heatmaps)
         actions = self.scaling.to_simulator(self.expert.sample(context, noise))
@@ -87,7 +83,7 @@ class Network(nn.Module):
             planes = pixels.flatten(0, 1).permute(0, 3, 1, 2)
             planes = F.interpolate(planes, (side, side), mode="bicubic", antialias=True)
             pixels = planes.clamp_(-1, 1).permute(0, 2, 3, 1).unflatten(0, pixels.shape[:2])
-        if self.config.wiring == "oracle-input":
+        if self.config.wiring_config.oracle_view:
             grey = 2 * gaussian(inputs.oracle, side, self.config.sigma) - 1
             pixels = torch.cat([pixels, grey[:, None, ..., None].expand(-1, -1, -1, -1, 3)], dim=1)
         return pixels
@@ -110,26 +106,31 @@ class Network(nn.Module):
         return self.expert.read(tokens, seen.mask, self.scaling.state(inputs.state)), wired
 
 
-def build(config: ModelConfig, seed: int = 0, description: dict[str, Any] | None = None) -> Network:
+def build(
+    config: ModelConfig,
+    seed: int = 0,
+    description: dict[str, Any] | None = None,
+    embodiment: Embodiment = PANDA,
+) -> Network:
     """A new network. With a checkpoint's `description` of the backbone, nothing is downloaded."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if config.backbone == "nano":
-            return Network(config, Nano(config))
+            return Network(config, Nano(config, embodiment), embodiment)
         from affordwire.model.families import pretrained_backbone
 
-        return Network(config, pretrained_backbone(config, description))
+        return Network(config, pretrained_backbone(config, embodiment, description), embodiment)
 
 
 def _wiring(config: ModelConfig, backbone: Backbone) -> AffordanceWiring:
-    topology, start = BRIDGES[config.wiring]
+    wiring = config.wiring_config
     finest = 4 * backbone.positions.shape[-1]
     return AffordanceWiring(
         backbone.width,
         config.expert_width,
-        topology=topology,
-        start=start,
-        stop_gradient=config.wiring != "no-stop-grad",
+        topology=wiring.topology,
+        start=wiring.start,
+        stop_gradient=wiring.stop_gradient,
         head_width=config.head_width,
         upsample=math.ceil(config.image_size / 2 / finest),
         sigma=config.sigma,

@@ -11,9 +11,8 @@ from jaxtyping import Float, UInt8
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from affordwire.conventions import ACTION_DIM, STATE_DIM, VIEWS
 from affordwire.errors import AffordwireError
-from affordwire.interface import Observation, Prediction
+from affordwire.interface import Observation, Policy, Prediction
 from affordwire.model.checkpoint import Provenance
 from affordwire.model.config import Precision
 from affordwire.model.graphs import Graphs, Outputs
@@ -25,8 +24,11 @@ MAX_SIDE = 2048
 PROMPT_BUCKET = 32  # Holds every LIBERO instruction, so a batch's shape is not its members' doing.
 
 
-class Policy:
+class TrainedPolicy(Policy):
     """What `affordwire.load` returns. It takes the network over, and may round its weights."""
+
+    bf16: bool
+    parameter_count: int
 
     def __init__(
         self,
@@ -37,24 +39,26 @@ class Policy:
         compile: bool = False,
     ) -> None:
         config = network.config
+        self.embodiment, self.stateless = network.embodiment, True
         self.rendering, self.simulator = provenance.rendering, provenance.simulator
         self.fingerprint = provenance.fingerprint
         self.chunk = config.chunk
         self.needs_state = config.state != "none"
-        self.needs_oracle = config.wiring == "oracle-input"
+        self.needs_oracle = config.wiring_config.oracle_view
         self.has_head = network.wiring is not None
         self.parameter_count = sum(parameter.numel() for parameter in network.parameters())
-        self.device = choose_device(device)
-        self.bf16 = uses_bf16(precision, self.device)
+        self._device = choose_device(device)
+        self.device = str(self._device)
+        self.bf16 = uses_bf16(precision, self._device)
         if self.bf16:  # Round once the weights that autocast would round at every call.
             for module in network.modules():
                 if isinstance(module, nn.Linear | nn.Conv2d):
                     module.bfloat16()
-        self.network = network.to(self.device).eval().requires_grad_(False)
-        self._graphs = Graphs(self.device) if self.device.type == "cuda" else None
+        self.network = network.to(self._device).eval().requires_grad_(False)
+        self._graphs = Graphs(self._device) if self._device.type == "cuda" else None
         if compile:
             network.compile_blocks()
-        elif self.bf16 and self.device.type == "cpu" and uses_bf16("auto", self.device):
+        elif self.bf16 and self._device.type == "cpu" and uses_bf16("auto", self._device):
             pack_linears(network)
 
     def act(
@@ -78,7 +82,7 @@ class Policy:
         tensors = self._collate(observations)
         predict = partial(self._predict, heatmaps=heatmaps)
         if self._graphs is None:
-            actions, maps = predict(*(tensor.to(self.device) for tensor in tensors))
+            actions, maps = predict(*(tensor.to(self._device) for tensor in tensors))
         else:
             silenced = self.network.wiring is not None and self.network.wiring.silenced
             actions, maps = self._graphs.run(predict, tensors, variant=(heatmaps, silenced))
@@ -96,7 +100,7 @@ class Policy:
         return self.network.wiring.zero_bridge()
 
     def _predict(self, *tensors: Tensor, heatmaps: bool) -> Outputs:
-        with torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False):
+        with torch.autocast(self._device.type, torch.bfloat16, self.bf16, cache_enabled=False):
             return self.network.predict(Inputs(*tensors[:-1]), tensors[-1], heatmaps)
 
     def _collate(self, observations: Sequence[Observation]) -> list[Tensor]:
@@ -116,7 +120,9 @@ class Policy:
         """The views at the size of the training frames."""
         images, size = seen.images, self.rendering.size
         side = images.shape[1] if images.ndim == 4 else 0
-        shaped = images.shape == (len(VIEWS), side, side, 3) and 0 < side <= MAX_SIDE
+        shaped = (
+            images.shape == (len(self.embodiment.cameras), side, side, 3) and 0 < side <= MAX_SIDE
+        )
         if images.dtype != np.uint8 or not shaped:
             raise AffordwireError(
                 f"The images are {images.dtype} of shape {images.shape}. Give uint8 of shape "
@@ -128,11 +134,12 @@ class Policy:
         planes = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
         return planes.permute(0, 2, 3, 1).numpy()
 
-    def _state(self, seen: Observation) -> Float[np.ndarray, "8"]:
-        state = np.asarray(seen.state if self.needs_state else np.zeros(STATE_DIM), np.float32)
-        if state.shape != (STATE_DIM,) or not np.isfinite(state).all():
+    def _state(self, seen: Observation) -> Float[np.ndarray, " state"]:
+        size = len(self.embodiment.state)
+        state = np.asarray(seen.state if self.needs_state else np.zeros(size), np.float32)
+        if state.shape != (size,) or not np.isfinite(state).all():
             raise AffordwireError(
-                f"This policy needs the robot's state as {STATE_DIM} finite numbers: the hand's "
+                f"This policy needs the robot's state as {size} finite numbers: the hand's "
                 f"position, its axis-angle rotation and the two fingers. It got {seen.state!r:.80}."
             )
         return state
@@ -146,6 +153,8 @@ class Policy:
             )
         return oracle
 
-    def _noise(self, seen: Observation) -> Float[np.ndarray, "chunk 7"]:
+    def _noise(self, seen: Observation) -> Float[np.ndarray, "chunk action"]:
         random = np.random.default_rng(seen.noise_key)
-        return random.standard_normal((self.chunk, ACTION_DIM), np.float32)
+        return random.standard_normal(
+            (self.network.config.chunk, len(self.embodiment.actions)), np.float32
+        )

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection
@@ -19,14 +19,12 @@ from websockets.http11 import Request, Response
 
 import affordwire
 from affordwire.errors import AffordwireError
+from affordwire.interface import Policy
 from affordwire.serving import wire
 from affordwire.serving.batcher import Batcher
 from affordwire.serving.dialects import Openpi, StarVla, dialect_of
 from affordwire.serving.settings import ServeSettings
 from affordwire.threads import fitting_threads
-
-if TYPE_CHECKING:
-    from affordwire.model.policy import Policy
 
 MAX_CLIENTS = 256
 
@@ -53,7 +51,7 @@ def serve(source: str | Path, settings: ServeSettings) -> None:
 
 
 @asynccontextmanager
-async def listening(policy: "Policy", settings: ServeSettings) -> AsyncIterator[str]:
+async def listening(policy: Policy, settings: ServeSettings) -> AsyncIterator[str]:
     """Answer clients for the length of the block, which is given the server's address."""
     key = _api_key(settings.host)
     if policy.needs_oracle:
@@ -62,12 +60,12 @@ async def listening(policy: "Policy", settings: ServeSettings) -> AsyncIterator[
             "no client sends. Run it with `affordwire eval`."
         )
     with fitting_threads(policy), closing(Batcher(policy, settings.batch)) as batcher:
-        desk = _Desk(policy, batcher, key)
+        handler = _Handler(policy, batcher, key)
         async with websockets.asyncio.server.serve(
-            desk.converse,
+            handler.converse,
             settings.host,
             settings.port,
-            process_request=desk.admit,
+            process_request=handler.admit,
             origins=[None],  # Only browsers send one, and no web page may reach the policy.
             compression=None,
             max_size=wire.MAX_MESSAGE_BYTES,
@@ -79,8 +77,8 @@ async def listening(policy: "Policy", settings: ServeSettings) -> AsyncIterator[
             yield f"ws://[{host}]:{port}" if ":" in host else f"ws://{host}:{port}"
 
 
-class _Desk:
-    def __init__(self, policy: "Policy", batcher: Batcher, key: str) -> None:
+class _Handler:
+    def __init__(self, policy: Policy, batcher: Batcher, key: str) -> None:
         self._policy, self._batcher, self._key = policy, batcher, key
         self._metadata = {
             "server": "affordwire",

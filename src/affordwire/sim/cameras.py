@@ -2,6 +2,7 @@
 
 import atexit
 import copy
+from functools import cache
 
 import mujoco
 import numpy as np
@@ -10,11 +11,20 @@ from jaxtyping import UInt8
 from affordwire.conventions import Rendering
 from affordwire.sim.culling import MAX_GEOMS, REFLECTION, Culler, cullable_geoms
 from affordwire.sim.draft import thin_mesh
-from affordwire.sim.graphics import open_context
+from affordwire.sim.graphics import open_context, renderer_name
 from affordwire.sim.scene import Scene
 
 COLLISION_GROUP = 0
 SAMPLES = 4
+
+
+@cache
+def describe_renderer() -> str:
+    """What draws the frames on this machine. Frames from two renderers must not be mixed."""
+    context = open_context(16)
+    name = renderer_name()
+    context.free()
+    return name.partition(" (")[0].partition("/")[0]
 
 
 class Cameras:

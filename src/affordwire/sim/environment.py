@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
+from affordwire.sim.bddl import read_bddl
+from affordwire.sim.episode import Task
 from affordwire.sim.recorded import without_visuals
 from affordwire.sim.scene import Scene
-from affordwire.sim.stock import hushed, libero_envs
-from affordwire.sim.tasks import Task, read_bddl
+from affordwire.sim.stock import libero_envs, suppress_output
 
 MAX_PLACEMENT_ATTEMPTS = 100
 
@@ -140,7 +141,7 @@ def _build(task: Task, edit: Callable[[str], str]) -> Any:
         self.compiled_poses = self.sim.model.body_pos.copy(), self.sim.model.body_quat.copy()
 
     ambient = np.random.get_state()
-    with hushed(), tempfile.TemporaryDirectory() as folder:
+    with suppress_output(), tempfile.TemporaryDirectory() as folder:
         bddl = Path(folder, "task.bddl")
         bddl.write_text(read_bddl(task.bddl), encoding="ascii", errors="replace")
         try:

@@ -16,7 +16,7 @@ from affordwire.sim.installation import INSTALL_EGL, assets_folder, simulator_ve
 
 
 @contextlib.contextmanager
-def hushed() -> Iterator[None]:
+def suppress_output() -> Iterator[None]:
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
@@ -28,7 +28,7 @@ def libero_envs() -> ModuleType:
     simulator_versions()
     logging.getLogger("robosuite_logs").disabled = True
     with (
-        hushed(),
+        suppress_output(),
         tempfile.TemporaryDirectory() as config,
         mock.patch.dict(os.environ, LIBERO_CONFIG_PATH=config),
         # robosuite opens /tmp/robosuite.log, which fails once another user owns that file.

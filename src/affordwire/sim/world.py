@@ -12,9 +12,10 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.cameras import Cameras
 from affordwire.sim.controller import Controller
 from affordwire.sim.environment import Environment
+from affordwire.sim.episode import Episode, Task
+from affordwire.sim.init_states import init_states
 from affordwire.sim.robot import FINGERS
 from affordwire.sim.scene import Scene
-from affordwire.sim.tasks import Task, init_states
 
 SETTLE_STEPS = 10
 REST = (0.0,) * 6 + (GRIPPER_OPEN,)
@@ -34,6 +35,10 @@ class World:
         self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
         self._seen = Scene(self.model)
         self._resets: dict[int, list[tuple[dict, int]]] = {}
+
+    def start(self, episode: Episode) -> None:
+        """Begin an episode of this world's task, with its scene settled."""
+        (self.start_fresh if episode.fresh_scene else self.start_trial)(episode.trial, episode.seed)
 
     def start_trial(self, trial: int, seed: int) -> None:
         """Begin the episode that stock reaches at its `trial`-th reset after `env.seed(seed)`."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from affordwire.evaluation.settings import EvalSettings
+from affordwire.reporting.tables import Figure, text
 from affordwire.study import paper
 from affordwire.study.paper import ACTIVE, LAZY, Contrast, versus, zeroing
 from affordwire.study.results import NEAR, Results
 from affordwire.study.statistics import Estimate, rate
-from affordwire.study.tables import Figure, text
 
 Verdict = Literal["supported", "contradicted", "unresolved"]
 

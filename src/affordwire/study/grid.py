@@ -10,23 +10,25 @@ from typing import Any
 import torch
 
 import affordwire
-from affordwire.config import Config
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import FORMAT_VERSION
 from affordwire.evaluation.run import describe_scenes, evaluate
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import claim, write_json
-from affordwire.model.policy import Policy
-from affordwire.sim.tasks import Task, find_tasks, stock_tasks
+from affordwire.model.config import WIRINGS
+from affordwire.model.policy import TrainedPolicy
+from affordwire.reporting.report import write_report
+from affordwire.sim.episode import Task
 from affordwire.study.paper import ACTIVE, LAZY, zeroed
 from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
-from affordwire.study.report import write_report
 from affordwire.study.results import Cell, cell_file, compact, media_folder, read_curves
 from affordwire.study.settings import StudySettings
+from affordwire.suites.tasks import find_tasks, stock_tasks
 from affordwire.training.batches import held_out_episodes, require_oracle
+from affordwire.training.config import Config
+from affordwire.training.distributed import Ranks, init_distributed
 from affordwire.training.loop import train
-from affordwire.training.team import Team, join
 
 FILMED = "res-active"
 
@@ -39,18 +41,18 @@ def run_study(config: Config, data: Path, out: Path, settings: StudySettings) ->
     """
     dataset, evaluation = Dataset(data), settings.evaluation()
     tasks = _tasks(dataset, settings)
-    if "oracle-input" in settings.wirings:
+    if any(WIRINGS[name].oracle_view for name in settings.wirings):
         require_oracle(dataset)
-    study = _Study(Path(out), dataset, tasks, join(config.runtime.device))
+    study = _Study(Path(out), dataset, tasks, init_distributed(config.runtime.device))
     claim(study.results / "study.json", _record(config, dataset, tasks, evaluation))
-    if study.team.leads:
+    if study.ranks.is_main:
         agreement = {"format_version": FORMAT_VERSION, "agreement": oracle_agreement(dataset)}
         write_json(study.results / "oracle.json", agreement)
     first = config.train.seed
     for seed in range(first, first + settings.seeds):
         for wiring in settings.wirings:
             # The ranks must agree, whatever a shared file system shows each of them.
-            if study.team.largest(cell_file(study.results, wiring, seed).exists()):
+            if study.ranks.all_reduce_max(cell_file(study.results, wiring, seed).exists()):
                 continue
             model, training = replace(config.model, wiring=wiring), replace(config.train, seed=seed)
             videos = settings.videos if (wiring, seed) == (FILMED, first) else 0
@@ -58,7 +60,7 @@ def run_study(config: Config, data: Path, out: Path, settings: StudySettings) ->
                 replace(config, model=model, train=training), replace(evaluation, videos=videos)
             )
             _release()
-    return write_report(study.out) if study.team.leads else study.out / "report.html"
+    return write_report(study.out) if study.ranks.is_main else study.out / "report.html"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class _Study:
     out: Path
     dataset: Dataset
     tasks: Sequence[Task]
-    team: Team
+    ranks: Ranks
 
     @property
     def results(self) -> Path:
@@ -75,18 +77,18 @@ class _Study:
     def make_cell(self, config: Config, evaluation: EvalSettings) -> None:
         wiring, seed = config.model.wiring, config.train.seed
         folder = self.out / "runs" / f"{wiring}-seed{seed}"
-        if self.team.leads:
+        if self.ranks.is_main:
             print(f"{wiring}, seed {seed}", flush=True)
         weights = train(config, self.dataset.root, folder / "run")
         _release()
-        policy = affordwire.load(weights, str(self.team.device), config.runtime.precision)
+        policy = affordwire.load(weights, str(self.ranks.device), config.runtime.precision)
         arms = {str(wiring): ("eval", evaluation)}
         if wiring in LAZY + ACTIVE:
             arms[zeroed(wiring)] = "eval-zeroed", replace(evaluation, zero_bridge=True, videos=0)
         for name, settings in arms.values():
             evaluate(policy, folder / name, settings, tasks=self.tasks)
-        self.team.wait()
-        if not self.team.leads:
+        self.ranks.barrier()
+        if not self.ranks.is_main:
             return
         media = media_folder(self.results, wiring, seed) if evaluation.videos else None
         if media:
@@ -100,7 +102,9 @@ class _Study:
             self._probe(policy, config, media) if policy.has_head else None,
         ).write(self.results)
 
-    def _probe(self, policy: Policy, config: Config, media: Path | None) -> dict[str, Any] | None:
+    def _probe(
+        self, policy: TrainedPolicy, config: Config, media: Path | None
+    ) -> dict[str, Any] | None:
         known = [*stock_tasks(), *self.tasks]
         scenes = {task.name: scene_of(task) for task in known}
         held_out = held_out_episodes(self.dataset, config.train.held_out)

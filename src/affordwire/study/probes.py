@@ -12,7 +12,8 @@ from affordwire.files import atomic
 from affordwire.interface import Actor, Observation
 from affordwire.model.heatmap import peaks
 from affordwire.overlay import overlay
-from affordwire.sim.tasks import Task, read_bddl
+from affordwire.sim.bddl import read_bddl
+from affordwire.sim.episode import Task
 from affordwire.study.results import APART, NEAR, instruction_picture
 
 MAX_PICTURES = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.model.config import WIRINGS, Wiring
+from affordwire.model.config import WIRINGS, WiringName
 
 MAX_SEEDS = 100
 
@@ -13,7 +13,7 @@ MAX_SEEDS = 100
 class StudySettings:
     """The grid, and how each of its cells is evaluated."""
 
-    wirings: tuple[Wiring, ...] = WIRINGS
+    wirings: tuple[WiringName, ...] = tuple(WIRINGS)
     """The variants. More can be added to a study later."""
     seeds: int = 3
     """How many seeds, counting up from --seed. More can be added later."""

@@ -14,13 +14,12 @@ import torch
 from jaxtyping import Int, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
-from affordwire.conventions import ACTION_DIM, VIEWS
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.model.network import Inputs, Lesson, Network
+from affordwire.model.network import Inputs, Network, Supervision
 from affordwire.training.config import TrainConfig
 
-Batch = tuple[Inputs, Lesson]
+Batch = tuple[Inputs, Supervision]
 ORDER, DRAWS = 0, 1  # Separate streams of random numbers.
 LAST_TIME = 0.999
 
@@ -29,10 +28,10 @@ class Batches:
     def __init__(
         self, dataset: Dataset, network: Network, config: TrainConfig, share: slice = slice(None)
     ) -> None:
-        if network.config.wiring == "oracle-input":
+        if network.config.wiring_config.oracle_view:
             require_oracle(dataset)
         self.dataset, self.config, self.share = dataset, config, share
-        self.chunk = network.config.chunk
+        self.chunk, self.embodiment = network.config.chunk, network.embodiment
         self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
         kept_back = np.isin(dataset.frames["episode"], held_out_episodes(dataset, config.held_out))
         self.training, self.held_out = np.flatnonzero(~kept_back), np.flatnonzero(kept_back)
@@ -48,9 +47,13 @@ class Batches:
         """This process's share of a step's batch. The first step is 0."""
         size, draws, shift = self.config.batch_size, self.config.noise_draws, self.config.shift
         random = np.random.default_rng([self.config.seed, DRAWS, step])
-        noise = random.standard_normal((size, draws, self.chunk, ACTION_DIM), np.float32)
+        noise = random.standard_normal(
+            (size, draws, self.chunk, len(self.embodiment.actions)), np.float32
+        )
         time = np.maximum(1 - random.beta(1.5, 1, (size, draws)) / LAST_TIME, 0).astype(np.float32)
-        moves = random.integers(-shift, shift + 1, (size, len(VIEWS), 2))[self.share]
+        moves = random.integers(-shift, shift + 1, (size, len(self.embodiment.cameras), 2))[
+            self.share
+        ]
         epochs, places = np.divmod(step * size + np.arange(size)[self.share], len(self.training))
         samples = np.array([self._order(e)[p] for e, p in zip(epochs, places, strict=True)])
 
@@ -64,17 +67,17 @@ class Batches:
             )
         actions = self.dataset.chunks(samples, self.chunk)
         arrays = actions, targets, noise[self.share], time[self.share]
-        return inputs, Lesson(*map(torch.from_numpy, arrays))
+        return inputs, Supervision(*map(torch.from_numpy, arrays))
 
     def stream(self, start: int, threads: int, pin: bool = False) -> Generator[Batch, None, None]:
         """The batches from `start` on, read ahead. File reads and JPEG decoding release the GIL."""
 
         def load(step: int) -> Batch:
-            inputs, lesson = self.at(step)
+            inputs, supervision = self.at(step)
             if not pin:
-                return inputs, lesson
+                return inputs, supervision
             pinned = torch.Tensor.pin_memory
-            return Inputs(*map(pinned, inputs)), Lesson(*map(pinned, lesson))
+            return Inputs(*map(pinned, inputs)), Supervision(*map(pinned, supervision))
 
         # A new thread starts on GPU 0, where pinning would open a context for every process.
         device = torch.cuda.current_device() if pin else -1

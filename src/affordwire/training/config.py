@@ -1,9 +1,26 @@
 """The trainer's settings. Importing them costs nothing: there is no torch here."""
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, is_dataclass
+from typing import Any, Literal
 
-from affordwire.model.config import Precision
+from affordwire.data.dataset import DatasetSettings
+from affordwire.errors import AffordwireError
+from affordwire.model.config import ModelConfig
+from affordwire.training.runtime import RuntimeConfig
+
+# Every number in a configuration is above zero, but for these, which have a range of their own.
+RANGES = {
+    "seed": (0, 2**32 - 1),
+    "warmup": (0, 1),
+    "jpeg_quality": (1, 100),
+    "size": (16, 2048),
+    "image_size": (16, 2048),
+} | dict.fromkeys(
+    ["backbone_learning_rate", "weight_decay", "affordance_weight", "shift", "held_out"],
+    (0, math.inf),
+)
 
 
 @dataclass(frozen=True)
@@ -39,34 +56,29 @@ class TrainConfig:
 
 
 @dataclass(frozen=True)
-class RuntimeConfig:
-    """How a run uses its machines and reports on itself. These may change when it resumes."""
+class Config:
+    model: ModelConfig
+    train: TrainConfig
+    data: DatasetSettings
+    runtime: RuntimeConfig
 
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` takes a GPU if there is one."""
-    precision: Precision = "auto"
-    """Of the arithmetic; master weights are fp32. `auto` is bf16 where the hardware has it."""
-    micro_batch: int = 16
-    """Most samples that a process computes at once. Accumulation makes up the batch size."""
-    parallel: Literal["ddp", "fsdp"] = "ddp"
-    """Under torchrun: copy the model to each process, or shard it across them."""
-    activation_checkpointing: bool = False
-    """Recompute the backbone's activations in the backward pass, to save memory."""
-    compile: Literal["auto", "on", "off"] = "auto"
-    """Use torch.compile. `auto` does on a GPU; on a CPU it needs a C++ compiler."""
-    loader_threads: int = 4
-    """Batches read ahead, each by its own thread."""
-    log_every: int = 50
-    """Steps between lines of metrics."""
-    measure_every: int = 500
-    """Steps between measurements of the head on the held-out demos."""
-    save_every: int = 1000
-    """Steps between checkpoints."""
-    keep: int = 2
-    """Checkpoints kept. Older ones are deleted."""
-    rollout_every: int | None = None
-    """Steps between closed-loop checks on fresh scenes, which need the simulator."""
-    rollout_trials: int = 5
-    """Episodes for each task in such a check."""
-    wandb: str | None = None
-    """Also log to this Weights & Biases project."""
+    def __post_init__(self) -> None:
+        if self.train.optimizer == "muon" and self.runtime.parallel == "fsdp":
+            raise AffordwireError(
+                "Muon needs whole matrices. Use --parallel ddp, or --optimizer adamw."
+            )
+        for name, value in _numbers(self):
+            if name in RANGES:
+                low, high = RANGES[name]
+                if not (low <= value <= high and value < math.inf):
+                    raise AffordwireError(f"{name} is {value}. Give a value from {low} to {high}.")
+            elif not 0 < value < math.inf:
+                raise AffordwireError(f"{name} is {value}. Give a finite value above zero.")
+
+
+def _numbers(settings: Any) -> Iterator[tuple[str, float]]:
+    for name, value in vars(settings).items():
+        if is_dataclass(value):
+            yield from _numbers(value)
+        elif type(value) in (int, float):
+            yield name, value

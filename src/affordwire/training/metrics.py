@@ -14,14 +14,13 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from affordwire.conventions import VIEWS
 from affordwire.errors import AffordwireError
 from affordwire.files import atomic
 from affordwire.model.heatmap import peaks
 from affordwire.model.network import Inputs
 from affordwire.training.batches import Batches
-from affordwire.training.learner import Learner
 from affordwire.training.run import Run
+from affordwire.training.trainer import Trainer
 
 Item = TypeVar("Item")
 MEASURED_FRAMES = 256
@@ -30,12 +29,12 @@ MEASURED_FRAMES = 256
 class Meter:
     """Sums the steps since the last reading, on the device, so that a step never waits for it."""
 
-    def __init__(self, learner: Learner) -> None:
-        self._learner = learner
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
         self.restart()
 
     def restart(self) -> None:
-        self._sums = torch.zeros(3, device=self._learner.team.device)
+        self._sums = torch.zeros(3, device=self._trainer.ranks.device)
         self._steps, self._waited, self._since = 0, 0.0, time.perf_counter()
 
     def timed(self, batches: Iterable[Item]) -> Iterator[Item]:
@@ -51,7 +50,9 @@ class Meter:
 
     def read(self, step: int) -> dict[str, float]:
         """The means. This stops the run if any step since the last reading was not finite."""
-        action, affordance, norm = (self._learner.team.mean(self._sums) / self._steps).tolist()
+        action, affordance, norm = (
+            self._trainer.ranks.all_reduce_mean(self._sums) / self._steps
+        ).tolist()
         if not math.isfinite(action + affordance + norm):
             raise AffordwireError(
                 f"The loss or its gradient stopped being finite by step {step}. No checkpoint was "
@@ -60,23 +61,23 @@ class Meter:
         elapsed = time.perf_counter() - self._since
         return {
             "action_loss": action,
-            **({"affordance_loss": affordance} if self._learner.network.wiring else {}),
+            **({"affordance_loss": affordance} if self._trainer.network.wiring else {}),
             "gradient_norm": norm,
-            "samples_per_second": self._steps * self._learner.config.batch_size / elapsed,
+            "samples_per_second": self._steps * self._trainer.config.batch_size / elapsed,
             "data_wait": self._waited / elapsed,
         }
 
 
 @torch.no_grad()
-def measure_head(learner: Learner, batches: Batches) -> dict[str, float]:
+def measure_head(trainer: Trainer, batches: Batches) -> dict[str, float]:
     """The bridge's magnitude and, on held-out frames whose target is in view, the peak's error."""
     pool = batches.held_out if len(batches.held_out) else batches.training
     samples = pool[:: math.ceil(len(pool) / MEASURED_FRAMES)]
     points, ratios = [], []
-    for part in np.array_split(samples, math.ceil(len(samples) / learner.micro_batch)):
-        inputs = Inputs(*(tensor.to(learner.team.device) for tensor in batches.inputs(part)))
-        with learner.autocast(), torch.compiler.set_stance("force_eager"):
-            heatmaps, ratio = learner.network.diagnose(inputs)
+    for part in np.array_split(samples, math.ceil(len(samples) / trainer.micro_batch)):
+        inputs = Inputs(*(tensor.to(trainer.ranks.device) for tensor in batches.inputs(part)))
+        with trainer.autocast(), torch.compiler.set_stance("force_eager"):
+            heatmaps, ratio = trainer.network.diagnose(inputs)
         points.append(peaks(heatmaps).cpu().numpy())
         ratios += ratio.tolist()
     found = {"bridge_ratio": float(np.mean(ratios))}
@@ -84,7 +85,7 @@ def measure_head(learner: Learner, batches: Batches) -> dict[str, float]:
     pixels = batches.dataset.settings.rendering.size
     errors = pixels * np.linalg.norm(np.concatenate(points) - targets, axis=-1)
     in_view = np.abs(targets - 0.5).max(axis=-1) <= 0.5
-    for view, error, counted in zip(VIEWS, errors.T, in_view.T, strict=True):
+    for view, error, counted in zip(batches.embodiment.cameras, errors.T, in_view.T, strict=True):
         if len(batches.held_out) and counted.any():
             found[f"peak_error_{view}"] = float(np.median(error[counted]))
     return found

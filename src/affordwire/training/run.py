@@ -7,12 +7,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from affordwire.config import Config
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.files import claim, write_json
+from affordwire.files import claim, remove_partials, write_json
 from affordwire.model.checkpoint import WEIGHTS, Provenance, read_header, write_checkpoint
-from affordwire.training.learner import Learner
+from affordwire.training.config import Config
+from affordwire.training.state import gather_state
+from affordwire.training.trainer import Trainer
 
 FORMAT_VERSION = 1
 
@@ -37,8 +38,7 @@ class Run:
             self._claim(init_from)
             # What a kill left half written can be as large as a checkpoint.
             for place in self.folder, self.folder / "checkpoints":
-                for stale in [*place.glob(".partial-*"), *place.glob(".tmp??????")]:
-                    stale.unlink()
+                remove_partials(place)
             write_json(self.folder / "config.json", asdict(self.config))
             yield
 
@@ -46,17 +46,17 @@ class Run:
         """Oldest first."""
         return sorted(self.folder.glob("checkpoints/step-*.safetensors"))
 
-    def save(self, learner: Learner, step: int) -> Path:
+    def save(self, trainer: Trainer, step: int) -> Path:
         """Write a checkpoint to resume from or, after the last step, the final weights."""
         final = step == self.config.train.steps
         path = self.weights if final else self.folder / f"checkpoints/step-{step:09}.safetensors"
-        tensors = learner.state(optimizer=not final)
-        if learner.team.leads:
+        tensors = gather_state(trainer, optimizer=not final)
+        if trainer.ranks.is_main:
             provenance = Provenance(self.dataset.settings.rendering, self.dataset.simulator, step)
-            write_checkpoint(path, learner.network, provenance, tensors)
+            write_checkpoint(path, trainer.network, provenance, tensors)
             for old in self.checkpoints()[: -self.config.runtime.keep]:
                 old.unlink()
-        learner.team.wait()
+        trainer.ranks.barrier()
         return path
 
     def _claim(self, init_from: Path | None) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import read_header, read_tensors
-from affordwire.model.config import ModelConfig
-from affordwire.model.network import BRIDGES, Network, build
+from affordwire.model.config import WIRINGS, ModelConfig
+from affordwire.model.network import Network, build
 
 FREE = ("wiring", "pretrained", "sigma", "flow_steps")  # Settings that the weights do not fix.
 
@@ -19,9 +19,9 @@ def warm_start(config: ModelConfig, seed: int, origin: Path) -> Network:
     header = read_header(origin)
     theirs, ours = header["model"], asdict(config)
     misfits = [name for name in ours if name not in FREE and ours[name] != theirs[name]]
-    wirings = {theirs["wiring"], config.wiring}
-    topologies = {BRIDGES[wiring][0] for wiring in wirings if wiring in BRIDGES}
-    if len(topologies) > 1 or ("oracle-input" in wirings and len(wirings) > 1):
+    wirings = WIRINGS[theirs["wiring"]], config.wiring_config
+    topologies = {wiring.topology for wiring in wirings if wiring.head}
+    if len(topologies) > 1 or wirings[0].oracle_view != wirings[1].oracle_view:
         misfits.append("wiring")
     if misfits:
         raise AffordwireError(

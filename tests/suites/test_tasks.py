@@ -8,15 +8,16 @@ import pytest
 
 from affordwire.errors import AffordwireError
 from affordwire.sim import installation
-from affordwire.sim.stock import hushed, libero_envs
-from affordwire.sim.tasks import SUITES, find_tasks, init_states
+from affordwire.sim.init_states import init_states
+from affordwire.sim.stock import libero_envs, suppress_output
 from affordwire.sim.world import World
+from affordwire.suites.tasks import SUITES, find_tasks
 
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_tasks_are_liberos_own(suite):
     libero_envs()
-    with hushed():
+    with suppress_output():
         from libero.libero import benchmark
 
         stock = benchmark.get_benchmark_dict()[suite]()
@@ -39,7 +40,7 @@ def test_init_states_cannot_run_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    task = replace(find_tasks(["libero_goal"], [0])[0], suite="custom", bddl=tmp_path / "a.bddl")
+    task = replace(find_tasks(["libero_goal"], [0])[0], init_states=tmp_path / "a.pruned_init")
     with zipfile.ZipFile(tmp_path / "a.pruned_init", "w") as archive:
         archive.writestr("archive/data.pkl", pickle.dumps(Payload()))
     with pytest.raises(AffordwireError, match="mkdir"):

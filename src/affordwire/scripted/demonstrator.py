@@ -9,9 +9,9 @@ from jaxtyping import Float
 
 from affordwire.conventions import GRIPPER_CLOSED, GRIPPER_OPEN
 from affordwire.errors import AffordwireError
+from affordwire.scripted.grasping import choose_grasp, heights
 from affordwire.sim.controller import ACTION_SCALE
 from affordwire.sim.environment import Environment
-from affordwire.sim.grasping import choose_grasp, heights
 from affordwire.sim.oracle import PLACING, plan
 from affordwire.sim.robot import FINGERS, GRIP_SITE
 from affordwire.sim.world import World

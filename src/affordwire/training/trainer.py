@@ -1,7 +1,7 @@
 """One optimiser step, on one device or many, and the state that resuming it needs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
@@ -9,32 +9,30 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard, register_fsdp_forward_method
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.distributed.tensor import DTensor
 from torch.nn.parallel import DistributedDataParallel
 
-from affordwire.model.checkpoint import OPTIMIZER
 from affordwire.model.hardware import keep_freed_memory, uses_bf16
-from affordwire.model.network import Inputs, Lesson, Network
-from affordwire.training.config import RuntimeConfig, TrainConfig
+from affordwire.model.network import Inputs, Network, Supervision
+from affordwire.training.config import TrainConfig
+from affordwire.training.distributed import Ranks
 from affordwire.training.optimizers import make_optimizers, schedule
-from affordwire.training.team import Team
-
-MOMENTS = ("exp_avg", "exp_avg_sq")
+from affordwire.training.runtime import RuntimeConfig
 
 
-class Learner:
+class Trainer:
     def __init__(
-        self, network: Network, config: TrainConfig, runtime: RuntimeConfig, team: Team
+        self, network: Network, config: TrainConfig, runtime: RuntimeConfig, ranks: Ranks
     ) -> None:
-        self.network, self.config, self.team = network.to(team.device).train(), config, team
+        self.network, self.config, self.ranks = network.to(ranks.device).train(), config, ranks
         self.micro_batch = runtime.micro_batch
-        self.bf16 = uses_bf16(runtime.precision, team.device)
-        if team.device.type == "cpu":
+        self.bf16 = uses_bf16(runtime.precision, ranks.device)
+        if ranks.device.type == "cpu":
             keep_freed_memory()
         network.backbone.recompute = runtime.activation_checkpointing
-        if runtime.compile == "on" or (runtime.compile == "auto" and team.device.type == "cuda"):
+        if runtime.compile == "on" or (runtime.compile == "auto" and ranks.device.type == "cuda"):
             network.compile_blocks()
-        self.model = _parallelise(network, runtime, team)
+        self.model = _parallelise(network, runtime, ranks)
 
         self.optimizers = make_optimizers(network, config)
         # Under one shared norm, the affordance loss would rescale the backbone's update.
@@ -44,19 +42,21 @@ class Learner:
         self._clipped_apart = [rest, head] if head else [rest]
 
     def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.team.device.type, torch.bfloat16, self.bf16)
+        return torch.autocast(self.ranks.device.type, torch.bfloat16, self.bf16)
 
-    def step(self, step: int, inputs: Inputs, lesson: Lesson) -> Float[Tensor, "3"]:
+    def step(self, step: int, inputs: Inputs, supervision: Supervision) -> Float[Tensor, "3"]:
         """Learn from a batch without waiting for the device. Return both losses and the norm."""
-        tensors = [tensor.to(self.team.device, non_blocking=True) for tensor in (*inputs, *lesson)]
+        tensors = [
+            tensor.to(self.ranks.device, non_blocking=True) for tensor in (*inputs, *supervision)
+        ]
         count = math.ceil(len(inputs.images) / self.micro_batch)
-        losses = torch.zeros(2, device=self.team.device)
+        losses = torch.zeros(2, device=self.ranks.device)
         parts = zip(*(tensor.tensor_split(count) for tensor in tensors), strict=True)
         for number, part in enumerate(parts, start=1):
             with self._averaging(number == count):
                 losses += self._accumulate(
                     Inputs(*part[: len(inputs)]),
-                    Lesson(*part[len(inputs) :]),
+                    Supervision(*part[len(inputs) :]),
                     weight=len(part[0]) / len(inputs.images),
                 )
         norms = [
@@ -72,32 +72,11 @@ class Learner:
             optimizer.zero_grad(set_to_none=not isinstance(self.model, DistributedDataParallel))
         return torch.stack([*losses, torch.stack(norms).norm()])
 
-    def state(self, optimizer: bool) -> dict[str, Tensor]:
-        """Whole tensors, in the leader's host memory. Every process must call this."""
-        tensors = self.network.state_dict()
-        if optimizer:
-            for name, _, state in self._optimizer_states():
-                tensors |= {f"{OPTIMIZER}{m}.{name}": state[m] for m in MOMENTS if m in state}
-        gathered = ((name, _whole(tensor)) for name, tensor in tensors.items())
-        return {name: tensor.cpu() for name, tensor in gathered if self.team.leads}
-
-    def restore_optimizer(self, step: int, tensors: Mapping[str, Tensor]) -> None:
-        for name, parameter, state in self._optimizer_states():
-            state["step"] = torch.tensor(float(step), device=self.team.device)
-            for moment in MOMENTS:
-                if (whole := tensors.get(f"{OPTIMIZER}{moment}.{name}")) is not None:
-                    state[moment] = _laid_out_like(parameter, whole)
-
-    def _optimizer_states(self) -> Iterator[tuple[str, Tensor, dict[str, Tensor]]]:
-        names = {parameter: name for name, parameter in self.network.named_parameters()}
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                for parameter in group["params"]:
-                    yield names[parameter], parameter, optimizer.state[parameter]
-
-    def _accumulate(self, inputs: Inputs, lesson: Lesson, weight: float) -> Float[Tensor, "2"]:
+    def _accumulate(
+        self, inputs: Inputs, supervision: Supervision, weight: float
+    ) -> Float[Tensor, "2"]:
         with self.autocast():
-            action, affordance = self.model(inputs, lesson)
+            action, affordance = self.model(inputs, supervision)
         if affordance is None:
             affordance = torch.zeros_like(action)
         (weight * (action + self.config.affordance_weight * affordance)).backward()  # Eq. 4
@@ -113,12 +92,12 @@ class Learner:
             yield
 
 
-def _parallelise(network: Network, runtime: RuntimeConfig, team: Team) -> nn.Module:
-    if team.size == 1:
+def _parallelise(network: Network, runtime: RuntimeConfig, ranks: Ranks) -> nn.Module:
+    if ranks.world_size == 1:
         return network
     if runtime.parallel == "ddp":
         return DistributedDataParallel(network, gradient_as_bucket_view=True)
-    mesh = init_device_mesh(team.device.type, (team.size,))
+    mesh = init_device_mesh(ranks.device.type, (ranks.world_size,))
     for module in [*network.backbone.blocks(), network]:
         fully_shard(module, mesh=mesh)
     register_fsdp_forward_method(network, "diagnose")
@@ -127,10 +106,3 @@ def _parallelise(network: Network, runtime: RuntimeConfig, team: Team) -> nn.Mod
 
 def _whole(tensor: Tensor) -> Tensor:
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
-
-
-def _laid_out_like(parameter: Tensor, whole: Tensor) -> Tensor:
-    if isinstance(parameter, DTensor):
-        mesh, placements = parameter.device_mesh, parameter.placements
-        return distribute_tensor(whole, mesh, placements, src_data_rank=None).clone()
-    return torch.empty_like(parameter).copy_(whole)

@@ -14,11 +14,11 @@ def workers():
 atexit.register(lambda: os._exit(0 if workers() < at_work else 1))
 
 import torch.distributed as dist
-from affordwire.training.team import join
+from affordwire.training.distributed import init_distributed
 
-team = join("cpu")
+ranks = init_distributed("cpu")
 held_as_fsdp_holds_it = dist.group.WORLD
-assert team.largest(team.rank) == 1
+assert ranks.all_reduce_max(ranks.rank) == 1
 at_work = workers()
 """
 

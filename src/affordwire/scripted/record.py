@@ -15,11 +15,13 @@ from affordwire.conventions import CONTROL_HZ
 from affordwire.data.sources import open_demos
 from affordwire.errors import AffordwireError
 from affordwire.files import atomic
-from affordwire.sim.demonstrator import Recording, check_scriptable, demonstrate
+from affordwire.scripted.demonstrator import Recording, check_scriptable, demonstrate
+from affordwire.sim.bddl import read_bddl
+from affordwire.sim.episode import Task
 from affordwire.sim.robot import ARM_JOINTS, HAND_BODY
 from affordwire.sim.scene import Scene
-from affordwire.sim.tasks import CUSTOM, Task, read_bddl
 from affordwire.sim.world import World
+from affordwire.suites.tasks import CUSTOM
 from affordwire.workers import spread
 
 FIRST_SCENE = 1_000_000
@@ -71,8 +73,8 @@ def _try_task(task: Task, out: Path, per_task: int, seed: int, recipe: str) -> s
             _record(world, data, per_task, seed)
             data.attrs.update(_description(world), num_demos=per_task, scripted=recipe)
             data.attrs["total"] = sum(demo.attrs["num_samples"] for demo in data.values())
-            if task.suite == CUSTOM and task.bddl.parent != scratch.parent.resolve():
-                shutil.copy(task.bddl, scratch.parent)
+            if task.suite == CUSTOM and task.bddl.parent != demo_path(out, task).parent.resolve():
+                shutil.copy(task.bddl, demo_path(out, task).parent)
     except AffordwireError as error:
         return str(error)
     return None

@@ -4,9 +4,10 @@ import pytest
 
 from affordwire.data import download as download_module
 from affordwire.data.demos import list_demos, read_demo
-from affordwire.data.scripted import record_demos
 from affordwire.errors import AffordwireError
-from affordwire.sim.tasks import find_tasks, init_states
+from affordwire.scripted.record import record_demos
+from affordwire.sim.init_states import init_states
+from affordwire.suites.tasks import find_tasks
 from benchmarks.stock import Stock
 
 

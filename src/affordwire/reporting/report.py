@@ -6,12 +6,12 @@ from typing import Any
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import read_outcomes, read_versioned, summarise
 from affordwire.evaluation.statistics import describe
-from affordwire.study.figures import training_chart
-from affordwire.study.page import Page, Picture, Section, departures, rollouts, settings_table
+from affordwire.reporting.figures import training_chart
+from affordwire.reporting.page import Page, Picture, Section, departures, rollouts, settings_table
+from affordwire.reporting.study_page import study_page
+from affordwire.reporting.tables import Table, Value
 from affordwire.study.results import Results, read_curves
 from affordwire.study.statistics import Estimate
-from affordwire.study.study_page import study_page
-from affordwire.study.tables import Table, Value
 
 
 def write_report(folder: Path) -> Path:

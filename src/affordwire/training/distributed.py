@@ -18,52 +18,52 @@ PATIENCE = timedelta(hours=2)  # The others wait while the leader saves or runs 
 
 
 @dataclass(frozen=True)
-class Team:
+class Ranks:
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the process that writes."""
         return self.rank == 0
 
-    def share(self, batch_size: int) -> slice:
-        each, left = divmod(batch_size, self.size)
+    def shard(self, batch_size: int) -> slice:
+        each, left = divmod(batch_size, self.world_size)
         if left:
             raise AffordwireError(
-                f"A batch of {batch_size} does not divide among {self.size} processes. "
+                f"A batch of {batch_size} does not divide among {self.world_size} processes. "
                 "Change --batch-size or the number of processes."
             )
         return slice(self.rank * each, (self.rank + 1) * each)
 
-    def mean(self, values: Tensor) -> Tensor:
-        if self.size > 1:
+    def all_reduce_mean(self, values: Tensor) -> Tensor:
+        if self.world_size > 1:
             dist.all_reduce(values)
-        return values / self.size
+        return values / self.world_size
 
-    def largest(self, value: int) -> int:
+    def all_reduce_max(self, value: int) -> int:
         """Agree on a number. This waits for the other processes, but not for any GPU."""
-        if self.size == 1:
+        if self.world_size == 1:
             return value
         shared = torch.tensor(value)
         dist.all_reduce(shared, dist.ReduceOp.MAX, _hosts())
         return int(shared)
 
-    def wait(self) -> None:
-        self.largest(0)
+    def barrier(self) -> None:
+        self.all_reduce_max(0)
 
 
-def join(device_name: str) -> Team:
+def init_distributed(device_name: str) -> Ranks:
     """The process group outlives a run, so that a study can make many runs in one launch."""
     device = choose_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return Team(device)
+        return Ranks(device)
     if not dist.is_initialized():
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, timeout=PATIENCE)
         atexit.register(dist.destroy_process_group)
-    return Team(device, dist.get_rank(), dist.get_world_size())
+    return Ranks(device, dist.get_rank(), dist.get_world_size())
 
 
 @cache

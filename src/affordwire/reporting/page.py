@@ -10,7 +10,7 @@ import jinja2
 
 from affordwire.evaluation.records import Outcome
 from affordwire.files import atomic
-from affordwire.study.tables import Table
+from affordwire.reporting.tables import Table
 
 MAX_FILMS = 80
 
@@ -50,7 +50,7 @@ class Page:
     def write(self, folder: Path) -> Path:
         """Write report.html and, under tables/, each table as Markdown and as CSV."""
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("affordwire.study", "."),
+            loader=jinja2.PackageLoader("affordwire.reporting", "."),
             autoescape=True,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,

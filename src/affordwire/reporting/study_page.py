@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from affordwire.files import read_json
+from affordwire.reporting.figures import effects_chart, training_chart
+from affordwire.reporting.page import Page, Picture, Section, departures, rollouts, settings_table
+from affordwire.reporting.tables import MARK, Figure, Table, Value
 from affordwire.study import paper
 from affordwire.study.claims import NEGLIGIBLE, judge
-from affordwire.study.figures import effects_chart, training_chart
-from affordwire.study.page import Page, Picture, Section, departures, rollouts, settings_table
 from affordwire.study.results import APART, NEAR, Results, instruction_picture
 from affordwire.study.statistics import Estimate, rate
-from affordwire.study.tables import MARK, Figure, Table, Value
 
 PRELIMINARY = f"{MARK} The paper took this figure from a preliminary configuration."
 

@@ -1,0 +1,1 @@
+"""The scripted demonstrator, and the recording of its demos."""

@@ -1,0 +1,62 @@
+"""What the simulator is asked to run: a task, and an episode of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from affordwire.sim.environment import Environment
+
+
+@dataclass(frozen=True)
+class Task:
+    suite: str
+    index: int
+    """Its place in the suite."""
+    name: str
+    instruction: str
+    bddl: Path
+    max_steps: int
+    """Control steps after which an episode has failed."""
+    init_states: Path | None = None
+    """The file of the states that its trials start from."""
+    stock: bool = False
+    """Whether it is one of LIBERO's own tasks."""
+    modules: tuple[str, ...] = ()
+    """Python modules or files that register the user's own object classes with LIBERO."""
+
+
+class Variation(Protocol):
+    """A seeded change to an episode's scene. Each is a frozen dataclass in `suites/variations`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def level(self) -> int: ...
+
+    def apply(self, environment: Environment, random: np.random.Generator) -> None:
+        """Change the scene, which holds the episode's start and has not yet settled."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """All that decides a scene. The instruction and the step limit are the task's."""
+
+    task: Task
+    trial: int
+    seed: int = 7
+    fresh_scene: bool = False
+    """Sample a new scene, in place of the task's init state number `trial`."""
+    variations: tuple[Variation, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        return self.task.suite, self.task.index, self.trial
+
+    def __str__(self) -> str:
+        return f"trial {self.trial} of {self.task.suite} task {self.task.index}"

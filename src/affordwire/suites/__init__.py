@@ -1,0 +1,1 @@
+"""Which episodes exist: LIBERO's suites, users' BDDL files, and variations of them."""
