@@ -10,6 +10,9 @@ from affordwire.data.stages import find_stages
 from affordwire.sim.replay import replay
 from affordwire.sim.scene import project
 
+LABEL_VERSION = 2
+"""Raised whenever the same demo can get other targets, so that stored labels are made again."""
+
 
 @dataclass(frozen=True)
 class Targets:
