@@ -1,9 +1,10 @@
 """A task's stock environment, kept for what only LIBERO can say: scene sampling and the goal."""
 
 import tempfile
+import weakref
 import xml.etree.ElementTree as ET
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,11 @@ class Environment:
         self.stock = _build(task, str if visuals else without_visuals)
         self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
         self._joint_samplers = list(self.stock.object_property_initializers)
-        self._geoms_of = cache(self._mark_geoms)
-        self.stock.check_contact = self._touching
+        geoms_of = cache(partial(_mark_geoms, self.model))
+        self.stock.check_contact = partial(_touching, self.data, geoms_of)
+        # LIBERO's objects refer to each other, so the model would wait for the cycle collector.
+        weakref.finalize(self, vars(self.stock.sim).clear)
+        weakref.finalize(self, vars(self.stock).clear)
 
     @property
     def goal(self) -> list[list[str]]:
@@ -122,14 +126,15 @@ class Environment:
             np.random.set_state(ambient)
         raise AffordwireError(f"{self.task.bddl}: its objects do not fit. Widen their regions.")
 
-    def _touching(self, first: Any, second: Any) -> bool:
-        """robosuite's `check_contact` for two objects, without its Python loop over names."""
-        pairs = self.data.contact.geom
-        return bool((self._geoms_of(first)[pairs] & self._geoms_of(second)[pairs[:, ::-1]]).any())
 
-    def _mark_geoms(self, thing: Any) -> np.ndarray:
-        names = [self.model.geom(geom).name for geom in range(self.model.ngeom)]
-        return np.isin(names, thing.contact_geoms)
+def _touching(data: mujoco.MjData, geoms_of: Callable, first: Any, second: Any) -> bool:
+    """robosuite's `check_contact` for two objects, without its Python loop over names."""
+    pairs = data.contact.geom
+    return bool((geoms_of(first)[pairs] & geoms_of(second)[pairs[:, ::-1]]).any())
+
+
+def _mark_geoms(model: mujoco.MjModel, thing: Any) -> np.ndarray:
+    return np.isin([model.geom(geom).name for geom in range(model.ngeom)], thing.contact_geoms)
 
 
 def _build(task: Task, edit: Callable[[str], str]) -> Any:

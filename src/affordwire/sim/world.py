@@ -1,5 +1,6 @@
 """A LIBERO task to act in: stock's scenes, physics and observations, without stock's overhead."""
 
+import zlib
 from functools import cached_property
 
 import mujoco
@@ -22,45 +23,44 @@ REST = (0.0,) * 6 + (GRIPPER_OPEN,)
 
 
 class World:
-    """One task's simulator. Call `start_trial` or `start_fresh` before each episode.
+    """The simulator. Call `start` before each episode, which may be of any task.
 
-    Without a `rendering` it has no images, and is much quicker to build.
+    Args:
+        task: The task to build first.
+        rendering: How to draw. Without it there are no images, and tasks build much faster.
     """
 
     def __init__(self, task: Task, rendering: Rendering | None) -> None:
-        self.task, self.rendering = task, rendering
-        self.environment = Environment(task, visuals=rendering is not None)
-        self.model, self.data = self.environment.model, self.environment.data
-        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
-        self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
-        self._seen = Scene(self.model)
-        self._resets: dict[int, list[tuple[dict, int]]] = {}
+        self.rendering = rendering
+        self._load(task)
 
     def start(self, episode: Episode) -> None:
-        """Begin an episode of this world's task, with its scene settled."""
-        (self.start_fresh if episode.fresh_scene else self.start_trial)(episode.trial, episode.seed)
+        """Begin an episode, with its scene settled. Nothing that ran before has any effect on it.
+
+        Raises:
+            AffordwireError: If the task cannot be built, or has no such trial.
+        """
+        if episode.task != self.task or "environment" not in vars(self):
+            self.close()
+            self._load(episode.task)
+        state = self._fresh_scene(episode) if episode.fresh_scene else self._init_state(episode)
+        self._controller = Controller(self.model, self.data)
+        self.data.time = state[0]
+        self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
+        for variation in episode.variations:
+            names = (zlib.crc32(name.encode()) for name in (self.task.name, variation.name))
+            random = np.random.default_rng([episode.seed, episode.trial, *names])
+            variation.apply(self.environment, random)
+        for _ in range(SETTLE_STEPS):
+            self._advance(REST)
 
     def start_trial(self, trial: int, seed: int) -> None:
         """Begin the episode that stock reaches at its `trial`-th reset after `env.seed(seed)`."""
-        if trial >= len(self._init_states):
-            raise AffordwireError(
-                f"{self.task.name} has {len(self._init_states)} init states, too few for "
-                f"{trial + 1} trials. Lower --trials, or use --fresh-scenes."
-            )
-        # Fixture poses are not in the init states. They depend on all the earlier resets' draws.
-        random = np.random.RandomState(seed)
-        resets = self._resets.setdefault(seed, [(random.get_state(legacy=False), 1)])
-        for reset in range(min(trial, len(resets) - 1), trial + 1):
-            random.set_state(resets[reset][0])
-            builds = self.environment.sample_scene(random, resets[reset][1])
-            resets[reset + 1 : reset + 2] = [(random.get_state(legacy=False), builds)]
-        self._begin(self._init_states[trial])
+        self.start(Episode(self.task, trial, seed))
 
     def start_fresh(self, trial: int, seed: int) -> None:
         """Begin in a newly sampled scene, which the arguments and the task alone decide."""
-        key = [seed, trial, *self.task.name.encode()]
-        self.environment.sample_scene(np.random.RandomState(np.random.MT19937(key)))
-        self._begin(self.snapshot())
+        self.start(Episode(self.task, trial, seed, fresh_scene=True))
 
     def step(self, action: ArrayLike) -> bool:
         """Make one control step, and say whether the task's goal then holds."""
@@ -81,8 +81,42 @@ class World:
         return np.concatenate([[self.data.time], self.data.qpos, self.data.qvel])
 
     def close(self) -> None:
-        if cameras := vars(self).pop("_cameras", None):
+        """Free the model and the cameras. A later `start` builds them again."""
+        if cameras := vars(self).get("_cameras"):
             cameras.close()
+        kept = {"task": self.task, "rendering": self.rendering}
+        vars(self).clear()
+        vars(self).update(kept)
+
+    def _load(self, task: Task) -> None:
+        self.task = task
+        self.environment = Environment(task, visuals=self.rendering is not None)
+        self.model, self.data = self.environment.model, self.environment.data
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+        self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
+        self._seen = Scene(self.model)
+        self._resets: dict[int, list[tuple[dict, int]]] = {}
+
+    def _init_state(self, episode: Episode) -> Float[np.ndarray, "state"]:
+        trial, seed = episode.trial, episode.seed
+        if not 0 <= trial < len(self._init_states):
+            raise AffordwireError(
+                f"{self.task.name} has {len(self._init_states)} init states, too few for "
+                f"{trial + 1} trials. Lower --trials, or use --fresh-scenes."
+            )
+        # Fixture poses are not in the init states. They depend on all the earlier resets' draws.
+        random = np.random.RandomState(seed)
+        resets = self._resets.setdefault(seed, [(random.get_state(legacy=False), 1)])
+        for reset in range(min(trial, len(resets) - 1), trial + 1):
+            random.set_state(resets[reset][0])
+            builds = self.environment.sample_scene(random, resets[reset][1])
+            resets[reset + 1 : reset + 2] = [(random.get_state(legacy=False), builds)]
+        return self._init_states[trial]
+
+    def _fresh_scene(self, episode: Episode) -> Float[np.ndarray, "state"]:
+        key = [episode.seed, episode.trial, *self.task.name.encode()]
+        self.environment.sample_scene(np.random.RandomState(np.random.MT19937(key)))
+        return self.snapshot()
 
     @cached_property
     def _cameras(self) -> Cameras:
@@ -98,13 +132,6 @@ class World:
                 "Make them again, or use --fresh-scenes."
             )
         return states
-
-    def _begin(self, state: Float[np.ndarray, "state"]) -> None:
-        self._controller = Controller(self.model, self.data)
-        self.data.time = state[0]
-        self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
-        for _ in range(SETTLE_STEPS):
-            self._advance(REST)
 
     def _advance(self, action: ArrayLike) -> None:
         action = np.asarray(action, dtype=np.float64)
