@@ -7,53 +7,77 @@ import numpy as np
 from affordwire.config import PRESETS
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import DatasetSettings, EpisodeInfo, finish, write_episode
+from affordwire.embodiment import PANDA
 from affordwire.model.config import NanoConfig
 
 INSTRUCTIONS = ("touch the red square", "now go and touch the green square")
 
 
-def scene(random, size):
-    """Two views, and where each view shows the red and the green square: view, colour, (u, v)."""
-    images = np.full((2, size, size, 3), 100, np.uint8)
+def scene(random, size, views=2):
+    """The views, and where each shows the red and the green square: view, colour, (u, v)."""
+    images = np.full((views, size, size, 3), 100, np.uint8)
     side = size // 8
-    corners = random.integers(0, size - side, (2, 2, 2))
-    for view, colour in np.ndindex(2, 2):
+    corners = random.integers(0, size - side, (views, 2, 2))
+    for view, colour in np.ndindex(views, 2):
         left, top = corners[view, colour]
         images[view, top : top + side, left : left + side, colour] = 255
     return images, (corners + side / 2) / size
 
 
-def action_towards(point):
-    return np.array([*(point - 0.5), 0, 0, 0, 0, 1 if point[0] > 0.5 else -1])
+def action_towards(point, embodiment=PANDA):
+    action = np.zeros(len(embodiment.actions))
+    action[:2] = (point - 0.5)[: len(action)]
+    if embodiment.gripper:
+        action[-1] = embodiment.gripper[int(point[0] > 0.5)]
+    return action
 
 
-def write_dataset(root, size=32, episodes=6, steps=10, jpeg_quality=None, seed=0):
-    """Each frame is a scene of its own, whose action points at the named square."""
+def write_dataset(
+    root,
+    size=32,
+    episodes=6,
+    steps=10,
+    jpeg_quality=None,
+    seed=0,
+    *,
+    embodiment=PANDA,
+    draft=False,
+    task=None,
+    without_oracle=(),
+    without_contact=(),
+    first_action=None,
+):
+    """Each frame is a scene of its own, whose action points at the named square.
+
+    `task` is a suite and a task name for every episode. `without_oracle` and `without_contact`
+    are numbers of episodes. `first_action` replaces the first number of each episode's actions.
+    """
     random = np.random.default_rng(seed)
-    settings = DatasetSettings(Rendering(size), jpeg_quality)
+    settings = DatasetSettings(Rendering(size, draft), jpeg_quality)
     infos = []
     for number in range(episodes):
         colour = number % 2
-        images, points = map(
-            np.stack, zip(*(scene(random, size) for _ in range(steps)), strict=True)
-        )
+        scenes = [scene(random, size, len(embodiment.cameras)) for _ in range(steps)]
+        images, points = map(np.stack, zip(*scenes, strict=True))
         targets = points[:, :, colour]
-        infos.append(
-            EpisodeInfo(
-                f"e{number}", "toy", f"t{colour}", INSTRUCTIONS[colour], "toy", f"d{number}"
-            )
-        )
+        actions = np.stack([action_towards(point, embodiment) for point in targets[:, 0]])
+        if first_action is not None:
+            actions[0, 0] = first_action
+        suite, name = task or ("toy", f"t{colour}")
+        info = EpisodeInfo(f"e{number}", suite, name, INSTRUCTIONS[colour], "toy", f"d{number}")
         write_episode(
             root,
             settings,
-            infos[-1],
+            info,
             images=images,
-            actions=np.stack([action_towards(point) for point in targets[:, 0]]),
-            states=random.normal(size=(steps, 8)),
-            targets=targets,
-            oracle=targets[:, 0],
+            actions=actions,
+            states=random.normal(size=(steps, len(embodiment.state))),
+            targets=np.where(number in without_contact, np.nan, targets),
+            oracle=np.where(number in without_oracle, np.nan, targets[:, 0]),
+            embodiment=embodiment,
         )
-    return finish(root, settings, infos, {"mujoco": "3.3.2"})
+        infos.append(info)
+    return finish(root, settings, infos, {"mujoco": "3.3.2"}, embodiment)
 
 
 def tiny_config(**changes):

@@ -1,7 +1,11 @@
+import gzip
 import shutil
+from pathlib import Path
 
 import h5py
 import pytest
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -17,3 +21,19 @@ def edited(tmp_path):
         return path
 
     return edit
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A copy of three short demos, and of what the first release made of them.
+
+    `demo_1` has actions out of range, and the gripper touches nothing in `demo_2`. The dataset
+    `out-of-range` is lossless and holds all three. `in-range` holds `demo_0` as JPEG.
+    """
+    folder = tmp_path / "released"
+    shutil.copytree(STORED / "dataset", folder)
+    shutil.copy(STORED / "labels" / "labels.parquet", folder)
+    (packed,) = (STORED / "demos").glob("*.gz")
+    (folder / "demos").mkdir()
+    (folder / "demos" / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    return folder

@@ -1,145 +1,133 @@
 """The prepared dataset: frames, actions and labels with random access, read with NumPy alone."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 from jaxtyping import Float, Int, UInt8
 
-from affordwire.conventions import ACTION_DIM, IMAGE_CONVENTION, STATE_DIM, VIEWS, Rendering
+from affordwire.conventions import IMAGE_CONVENTION
+from affordwire.data.actions import executed
+from affordwire.data.episodes import frame_dtype, read_table, write_episode
+from affordwire.data.frames import check_length, frame_file, read_frame
+from affordwire.data.manifest import (
+    FORMAT_VERSION,
+    MANIFEST,
+    DatasetSettings,
+    EpisodeInfo,
+    Manifest,
+    array_checksum,
+    damaged,
+    fingerprint,
+    read_manifest,
+    write_manifest,
+)
 from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
-from affordwire.files import atomic, read_json, write_json
+from affordwire.files import atomic
 
-FORMAT_VERSION = 1
+__all__ = ["Dataset", "DatasetSettings", "EpisodeInfo", "finish", "write_episode"]
 
-# One row of the index for each stored frame. `step` and `last_step` are rows of the action table;
-# `offset` and `sizes` locate the views' bytes in the episode's frame file.
-FRAME = np.dtype(
-    [
-        ("episode", "<i4"),
-        ("step", "<i8"),
-        ("last_step", "<i8"),
-        ("offset", "<i8"),
-        ("sizes", "<i4", len(VIEWS)),
-        ("state", "<f4", STATE_DIM),
-        ("targets", "<f4", (len(VIEWS), 2)),
-        ("oracle", "<f4", 2),
-    ]
-)
-
-
-@dataclass(frozen=True)
-class DatasetSettings:
-    """How demonstrations become a training set."""
-
-    rendering: Rendering
-    jpeg_quality: int | None
-    """JPEG quality of the stored frames, from 1 to 100. None stores them losslessly."""
-    frame_stride: int = 1
-    """Render and train on every n-th frame. Action chunks still hold every step."""
-    per_task: int | None = None
-    """Use only the first n demos of each task."""
-
-
-@dataclass(frozen=True)
-class EpisodeInfo:
-    """Where an episode came from. `key` names its files."""
-
-    key: str
-    suite: str
-    task: str
-    instruction: str
-    source: str
-    demo: str
+TABLES = FRAMES, ACTIONS, CHECKSUMS = "frames.npy", "actions.npy", "checksums.npy"
 
 
 class Dataset:
-    """A finished dataset. Sample i is row i of `frames`, with its images and its action chunk."""
+    """A finished dataset. Sample i is row i of `frames`, with its images and its action chunk.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root = Path(root)
-        if not (root / "dataset.json").is_file():
-            raise AffordwireError(
-                f"{root} is not a finished dataset: it has no dataset.json. "
-                "Run `affordwire prepare` with this --out; it resumes where it stopped."
-            )
-        record = read_json(root / "dataset.json")
-        if record["format_version"] > FORMAT_VERSION:
-            raise AffordwireError(
-                f"{root} has dataset format {record['format_version']}, and this affordwire reads "
-                f"up to {FORMAT_VERSION}. Upgrade affordwire, or prepare the dataset again."
-            )
-        settings = record["settings"]
-        self.settings = DatasetSettings(
-            **settings | {"rendering": Rendering(**settings["rendering"])}
-        )
-        self.episodes = [EpisodeInfo(**episode) for episode in record["episodes"]]
-        self.embodiment: Embodiment = PANDA
-        self.simulator: dict[str, str] = record["simulator"]
-        self.fingerprint: str = record["fingerprint"]
-        self.frames = _map(root / "frames.npy")
-        self.actions = _map(root / "actions.npy")
-        self._files = [_frame_file(root, episode.key) for episode in self.episodes]
+    Opening it checks the tables and the length of each frame file. Each frame is checked as it
+    is read.
+
+    Args:
+        root: The folder that `affordwire prepare` wrote.
+
+    Attributes:
+        frames: A row for each sample, with its `episode`, `state`, `targets` and `oracle`.
+            Points are (u, v) from 0 to 1. An episode without contact has NaN in every view.
+        actions: Every step's action as the controller executed it, episode after episode.
+        episodes: Each episode's task, instruction and source.
+        settings: The size, quality and stride of the frames.
+        embodiment: The robot: its cameras, and the layout of its actions and states.
+        simulator: The versions of the packages that made the frames.
+        renderer: What drew the frames. None if unknown.
+        assets: A hash of the meshes and textures that were drawn. None if unknown.
+        label_version: The version of the rules that made the targets.
+        fingerprint: A hash of the content, by which a training run knows its data.
+
+    Raises:
+        AffordwireError: If the dataset is unfinished, damaged or of a later format.
+    """
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root)
+        manifest = read_manifest(self.root)
+        self.settings, self.embodiment = manifest.settings, manifest.embodiment
+        self.episodes, self.label_version = manifest.episodes, manifest.label_version
+        self.simulator = manifest.simulator
+        self.renderer, self.assets = manifest.renderer, manifest.assets
+        self.fingerprint = manifest.fingerprint
+        self.frames = self._table(FRAMES, manifest)
+        self.actions = self._table(ACTIONS, manifest)
+        self._checksums: np.ndarray | None = None
+        if manifest.format_version == 1:
+            self._open_format_1(manifest)
+        else:
+            self._checksums = self._table(CHECKSUMS, manifest)
+        self._files = [frame_file(self.root, episode.key) for episode in self.episodes]
+        lengths = np.bincount(self.frames["episode"], self.frames["sizes"].sum(axis=1))
+        for file, length in zip(self._files, lengths, strict=True):
+            check_length(file, int(length))
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def images(self, samples: Sequence[int] | np.ndarray) -> UInt8[np.ndarray, "n view s s 3"]:
-        size = self.settings.rendering.size
-        images = np.empty((len(samples), len(VIEWS), size, size, 3), np.uint8)
+    def images(
+        self, samples: Sequence[int] | Int[np.ndarray, " n"]
+    ) -> UInt8[np.ndarray, "n view size size 3"]:
+        """The samples' RGB views, in the order of the embodiment's cameras.
+
+        Raises:
+            AffordwireError: If one of these frames is damaged.
+        """
+        size, views = self.settings.rendering.size, len(self.embodiment.cameras)
+        images = np.empty((len(samples), views, size, size, 3), np.uint8)
         places = self.frames[["episode", "offset", "sizes"]][samples].tolist()
-        for views, (episode, offset, sizes) in zip(images, places, strict=True):
-            with self._files[episode].open("rb", buffering=0) as file:
-                file.seek(offset)
-                for view, length in zip(views, sizes, strict=True):
-                    try:
-                        view[:] = _decode(file.read(length), self.settings)
-                    except ValueError as error:
-                        raise AffordwireError(
-                            f"{file.name} is damaged ({error}). Prepare the dataset again."
-                        ) from error
+        for row, (episode, offset, sizes) in enumerate(places):
+            checksum = None if self._checksums is None else self._checksums.item(samples[row])
+            frame = read_frame(self._files[episode], offset, sizes, checksum, self.settings)
+            np.stack(frame, out=images[row])
         return images
 
-    def chunks(self, samples: Int[np.ndarray, " n"], length: int) -> Float[np.ndarray, "n chunk 7"]:
-        """The actions that follow each sample. Past the episode's end, its last action repeats."""
+    def chunks(
+        self, samples: Sequence[int] | Int[np.ndarray, " n"], length: int
+    ) -> Float[np.ndarray, "n chunk action"]:
+        """The `length` actions that follow each sample. Past an episode's end, its last repeats."""
         rows = self.frames[samples]
         steps = rows["step"][:, None] + np.arange(length)
         return self.actions[np.minimum(steps, rows["last_step"][:, None])]
 
+    def _table(self, name: str, manifest: Manifest) -> np.ndarray:
+        path = self.root / name
+        try:
+            table = np.asarray(np.lib.format.open_memmap(path, "r"))
+        except FileNotFoundError:
+            raise damaged(path, "it is missing") from None
+        except ValueError as error:
+            raise damaged(path, error) from error
+        if manifest.format_version > 1 and array_checksum(table) != manifest.tables.get(name):
+            raise damaged(path, "it does not match its checksum")
+        return table
 
-def write_episode(
-    root: Path,
-    settings: DatasetSettings,
-    info: EpisodeInfo,
-    *,
-    images: Iterable[UInt8[np.ndarray, "view size size 3"]],
-    actions: Float[np.ndarray, "step 7"],
-    states: Float[np.ndarray, "step 8"],
-    targets: Float[np.ndarray, "step view 2"],
-    oracle: Float[np.ndarray, "step 2"],
-) -> None:
-    """Store one episode, whole or not at all. `images` yields every `frame_stride`-th step."""
-    steps = np.arange(0, len(actions), settings.frame_stride)
-    frames = np.zeros(len(steps), FRAME)
-    with atomic(_frame_file(root, info.key)) as scratch, scratch.open("wb") as file:
-        for sizes, views in zip(frames["sizes"], images, strict=True):
-            sizes[:] = [file.write(_encode(view, settings)) for view in views]
-    frames["step"], frames["last_step"] = steps, len(actions) - 1
-    lengths = frames["sizes"].sum(axis=1)
-    frames["offset"] = lengths.cumsum() - lengths
-    frames["state"], frames["targets"] = states[steps], targets[steps]
-    frames["oracle"] = oracle[steps]
-    with atomic(_table_file(root, info.key)) as scratch:
-        np.savez(scratch, frames=frames, actions=actions.astype("<f4").reshape(-1, ACTION_DIM))
-
-
-def has_episode(root: Path, key: str) -> bool:
-    return _table_file(root, key).exists()
+    def _open_format_1(self, manifest: Manifest) -> None:
+        """Format 1 has its fingerprint for a checksum, and holds the actions as recorded."""
+        intact = fingerprint(manifest, self.frames, self.actions) == manifest.fingerprint
+        if not intact or self.frames.dtype != frame_dtype(PANDA):
+            raise damaged(self.root, f"{MANIFEST}, {FRAMES} and {ACTIONS} do not agree")
+        actions = executed(self.actions, PANDA)
+        if not np.array_equal(actions, self.actions):
+            self.actions = actions
+            self.fingerprint = fingerprint(manifest, self.frames, actions)
 
 
 def finish(
@@ -147,61 +135,63 @@ def finish(
     settings: DatasetSettings,
     episodes: Sequence[EpisodeInfo],
     simulator: dict[str, str],
+    embodiment: Embodiment = PANDA,
 ) -> Dataset:
-    """Index the written episodes in the order given, which makes the folder a dataset."""
-    frames, actions, start = [], [], 0
-    for number, episode in enumerate(episodes):
-        with np.load(_table_file(root, episode.key)) as table:
-            frames.append(table["frames"])
-            actions.append(table["actions"])
-        frames[-1]["episode"] = number
-        frames[-1]["step"] += start
-        frames[-1]["last_step"] += start
-        start += len(actions[-1])
-    digest = hashlib.sha256(
-        json.dumps([asdict(settings), [episode.instruction for episode in episodes]]).encode()
-    )
-    for name, rows in ("frames", np.concatenate(frames)), ("actions", np.concatenate(actions)):
-        digest.update(rows.tobytes())
-        with atomic(root / f"{name}.npy") as scratch:
-            np.save(scratch, rows)
-    record = {
-        "format_version": FORMAT_VERSION,
-        "image_convention": IMAGE_CONVENTION,
-        "settings": asdict(settings),
-        "simulator": simulator,
-        "fingerprint": digest.hexdigest()[:16],
-        "episodes": [asdict(episode) for episode in episodes],
+    """Index the written episodes in the order given, which makes the folder a dataset.
+
+    Args:
+        root: The folder that `write_episode` wrote to.
+        settings: The settings that the episodes were written with.
+        episodes: The episodes to include. Others in the folder are kept, and left out.
+        simulator: Package versions to record.
+        embodiment: The robot that the episodes were written with.
+
+    Raises:
+        AffordwireError: If an episode is missing or damaged, or they were not all made alike.
+    """
+    tables = [read_table(root, settings, episode.key) for episode in episodes]
+    origins = {replace(table.origin, goal=None) for table in tables}
+    layouts = {(table.frames.dtype, table.actions.shape[1]) for table in tables}
+    if len(origins) != 1 or layouts != {(frame_dtype(embodiment), len(embodiment.actions))}:
+        raise AffordwireError(
+            f"A dataset needs episodes of one renderer, one version of the labels and the robot "
+            f"{embodiment.name}. Those in {root} are not: prepare it again."
+        )
+    start = 0
+    for number, table in enumerate(tables):
+        table.frames["episode"] = number
+        table.frames["step"] += start
+        table.frames["last_step"] += start
+        start += len(table.actions)
+    index = {
+        FRAMES: np.concatenate([table.frames for table in tables]),
+        ACTIONS: np.concatenate([table.actions for table in tables]),
+        CHECKSUMS: np.concatenate([table.checksums for table in tables]),
     }
-    write_json(root / "dataset.json", record)
-    return Dataset(root)
-
-
-def _map(path: Path) -> np.ndarray:
-    try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))
-    except ValueError as error:
-        raise AffordwireError(f"{path} is damaged ({error}). Prepare the dataset again.") from error
-
-
-def _frame_file(root: Path, key: str) -> Path:
-    return root / "episodes" / f"{key}.frames"
-
-
-def _table_file(root: Path, key: str) -> Path:
-    return root / "episodes" / f"{key}.npz"
-
-
-def _encode(image: np.ndarray, settings: DatasetSettings) -> bytes:
-    if settings.jpeg_quality is None:
-        return image.tobytes()
-    return simplejpeg.encode_jpeg(
-        np.ascontiguousarray(image), settings.jpeg_quality, colorsubsampling="444", fastdct=False
+    (origin,) = origins
+    manifest = Manifest(
+        FORMAT_VERSION,
+        IMAGE_CONVENTION,
+        settings,
+        embodiment,
+        simulator,
+        origin.renderer,
+        origin.assets,
+        origin.label_version,
+        fingerprint="",
+        tables={name: array_checksum(rows) for name, rows in index.items()},
+        episodes=list(episodes),
     )
+    manifest = replace(manifest, fingerprint=fingerprint(manifest, index[FRAMES], index[ACTIONS]))
+    return _write_index(root, manifest, index)
 
 
-def _decode(stored: bytes, settings: DatasetSettings) -> np.ndarray:
-    if settings.jpeg_quality is None:
-        size = settings.rendering.size
-        return np.frombuffer(stored, np.uint8).reshape(size, size, 3)
-    return simplejpeg.decode_jpeg(stored)
+def _write_index(root: Path, manifest: Manifest, index: dict[str, np.ndarray]) -> Dataset:
+    with suppress(AffordwireError):
+        if read_manifest(root) == manifest:
+            return Dataset(root)
+    for name, rows in index.items():
+        with atomic(root / name) as scratch:
+            np.save(scratch, rows)
+    write_manifest(root, manifest)
+    return Dataset(root)

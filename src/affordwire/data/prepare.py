@@ -13,6 +13,7 @@ from tqdm import tqdm
 from affordwire.data import dataset
 from affordwire.data.dataset import Dataset, DatasetSettings, EpisodeInfo
 from affordwire.data.demos import DemoFile, fingerprints, list_demos, noops, read_demo
+from affordwire.data.episodes import table_file
 from affordwire.data.targets import find_targets
 from affordwire.errors import AffordwireError
 from affordwire.files import claim
@@ -50,8 +51,8 @@ def prepare(
     share = shard(range(len(episodes)))
     first = min(share, default=0)
     order = [*share, *(first - back for back in range(1, len(episodes) - len(share) + 1))]
-    waiting = (episodes[i] for i in order if not dataset.has_episode(out, infos[i].key))
-    done = sum(dataset.has_episode(out, infos[i].key) for i in share)
+    waiting = (episodes[i] for i in order if not table_file(out, infos[i].key).exists())
+    done = sum(table_file(out, infos[i].key).exists() for i in share)
     with closing(_Writer(out, settings)) as writer:
         written = spread(writer, waiting, workers)
         for _ in tqdm(written, "prepare", len(share), initial=done, unit="demo", disable=None):
