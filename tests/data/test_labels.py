@@ -1,4 +1,5 @@
 from collections import Counter, defaultdict
+from itertools import groupby
 
 import mujoco
 import numpy as np
@@ -37,15 +38,15 @@ def stages_of(path, column="object"):
 
 def test_human_demos_get_the_stages_that_their_tasks_name(human_demos, tmp_path):
     label([human_demos / "libero_goal", human_demos / "libero_object"], tmp_path / "l.parquet", 1)
-    ends_right, exact, demos = 0, Counter(), Counter()
+    exact, demos = Counter(), Counter()
     for (task, _), found in stages_of(tmp_path / "l.parquet").items():
         picked = task.removeprefix("pick_up_the_").partition("_and_")[0]
         expected = GOAL_STAGES.get(task, [f"{picked}_1", "basket_1"])
-        ends_right += (found[0], found[-1]) == (expected[0], expected[-1])
-        exact[task] += found == expected
+        assert (found[0], found[-1]) == (expected[0], expected[-1])
+        # A second push or pull of one thing is a stage of its own.
+        exact[task] += [name for name, _ in groupby(found)] == expected
         demos[task] += 1
     assert len(demos) == 20
-    assert ends_right >= 0.99 * demos.total()
     assert all(exact[task] >= 0.9 * count for task, count in demos.items())
 
 

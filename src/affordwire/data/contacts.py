@@ -1,133 +1,122 @@
-"""Questions about a demo's contacts: what the gripper handled, when, and where it was put."""
+"""One movable body's contacts over a demo: when the gripper has it, and what it rests on."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from affordwire.sim.replay import Replay
 
-FLICKER = 8
-"""Contacts at most this many frames apart belong to one bout."""
-LASTING = 5
-"""Frames of contact below which a bout is a brush."""
-CARRIED_METRES = 0.06
-"""How far a loose object must go for a bout to be more than a bump."""
-OPERATED_METRES, OPERATED_RADIANS = 0.02, 0.25
-"""The same for a drawer, and for a door or knob."""
-LIFTED_METRES, AIRBORNE = 0.02, 3
-"""How high a held object must rise, and for how many frames touch nothing, to count as lifted."""
-FALL = 15
-"""Frames after its release in which an object lands."""
+RESTING_FRAMES = 5
+"""How many frames are read to tell what a body rests on, as resting contacts flicker."""
+LEANING_METRES = 0.02
+"""A body only leans on what it touches this far above its lowest support."""
 
-Rows = Bool[np.ndarray, " contact"]
+Frames = Int[np.ndarray, " _"]
 
 
 @dataclass(frozen=True)
-class Touch:
+class Contact:
+    """A point on `body`, in the world frame, where something touched it in `frame`."""
+
     frame: int
     body: int
     point: Float[np.ndarray, "3"]
 
 
-@dataclass(frozen=True)
-class Bout:
-    """The frames in which the gripper touches one movable thing, with only flicker between."""
+class BodyContacts:
+    """The contacts of one loose object, drawer, door or knob.
 
-    mover: int
-    frames: Int[np.ndarray, " frame"]
+    What it touches is told apart by link, which is a rigid piece of the scene: a stove's base and
+    burner are one link, and its knob is another.
 
+    Attributes:
+        touched: The frames in which the gripper touches it.
+        pinched: The frames in which both fingers do.
+        supported: The frames in which something other than the robot holds it up.
+    """
 
-class Contacts:
-    """A replay's contacts with anything but the robot, as "this" body touching an "other"."""
+    def __init__(self, replay: Replay, weld: int) -> None:
+        bodies = replay.bodies
+        self.weld, self.free = weld, bodies[weld].free
+        self.positions, self.quaternions = replay.positions[:, weld], replay.quaternions[:, weld]
+        links = [(body.instance or body.name, body.weld) for body in bodies]
+        self._link_of = np.array([links.index(link) for link in links])
 
-    def __init__(self, replay: Replay) -> None:
-        self._replay, bodies = replay, replay.bodies
-        outside = ~np.array([body.robot for body in bodies])[replay.pairs[:, 1]]
-        self._frames, self._points = replay.frames[outside], replay.points[outside]
-        this, self._other = replay.pairs[outside].T
-        mover = np.array([body.mover for body in bodies])
-        self._this_mover, self._other_mover = mover[this], mover[self._other]
-        self._by_gripper = np.array([body.gripper for body in bodies])[this]
-        self._finger = np.array([body.finger for body in bodies])[this]
-        # A thing is a rigid piece: a stove's base and burner are one, and its knob another.
-        things = [(body.instance or body.name, body.mover) for body in bodies]
-        self._thing_of = np.array([things.index(thing) for thing in things])
-        self._other_thing = self._thing_of[self._other]
+        own = np.array([body.weld == weld for body in bodies])
+        rows = np.flatnonzero(own[replay.pairs[:, 0]])
+        self._frames, self._points = replay.frames[rows], replay.points[rows]
+        self._own, self._other = replay.pairs[rows].T
+        self._link = self._link_of[self._other]
+        self._by_gripper = np.array([body.gripper for body in bodies])[self._other]
+        by_robot = np.array([body.robot for body in bodies])[self._other]
+        self._supports = replay.supported[rows] & ~by_robot
 
-    def lasting_bouts(self) -> list[Bout]:
-        return [
-            Bout(mover, frames)
-            for mover in sorted(set(self._other_mover[self._by_gripper].tolist()) - {0})
-            for frames in _runs(self._frames[self._gripped(mover)], FLICKER)
-            if len(frames) >= LASTING
-        ]
+        on_finger = (np.array([body.finger == side for body in bodies]) for side in (0, 1))
+        self.touched = np.unique(self._frames[self._by_gripper])
+        self.pinched = np.intersect1d(*(self._frames[on[self._other]] for on in on_finger))
+        self.supported = np.unique(self._frames[self._supports])
 
-    def moves(self, bout: Bout) -> bool:
-        positions = self._replay.positions[bout.frames, bout.mover]
-        turns = self._replay.quaternions[bout.frames, bout.mover]
-        distance = np.linalg.norm(positions - positions[0], axis=1).max()
-        if self._replay.bodies[bout.mover].free:
-            return distance >= CARRIED_METRES
-        return distance >= OPERATED_METRES or abs(turns @ turns[0]).min() <= np.cos(
-            OPERATED_RADIANS / 2
-        )
+    def gripper_contact(self, frame: int) -> Contact:
+        """Where the gripper touches this body, in one of the `touched` frames."""
+        return self._contact(self._by_gripper, frame, self._own)
 
-    def first_touch(self, bout: Bout) -> Touch:
-        return self._touch(self._gripped(bout.mover), bout.frames[0])
+    def contact_with(self, link: int, frame: int) -> Contact:
+        """Where this body touches `link`, in one of the `frames_touching` it."""
+        return self._contact(self._link == link, frame, self._other)
 
-    def landing(self, bout: Bout) -> Touch | None:
-        """Where a lifted object first meets the thing that it is left on. None if not lifted."""
-        supported = self._this_mover == bout.mover
-        height = self._replay.positions[bout.frames, bout.mover, 2]
-        airborne = np.setdiff1d(
-            bout.frames[height > height[0] + LIFTED_METRES], self._frames[supported]
-        )
-        if not self._replay.bodies[bout.mover].free or len(airborne) < AIRBORNE:
-            return None
-        release = bout.frames[-1]
-        met = supported & (self._frames > airborne[0]) & (self._frames <= release + FALL)
-        resting = met & (self._frames >= release - AIRBORNE)
-        elsewhere = resting & ~np.isin(self._other_thing, self._origins(bout))
-        if not resting.any():
-            return None
-        met &= self._other_thing == _commonest(
-            self._other_thing[elsewhere if elsewhere.any() else resting]
-        )
-        return self._touch(met, _runs(self._frames[met], FLICKER)[-1][0])
+    def frames_touching(self, link: int) -> Frames:
+        return np.unique(self._frames[self._link == link])
 
-    def changes_support(self, bout: Bout) -> bool:
-        landing = self.landing(bout)
-        return landing is not None and self._thing_of[landing.body] not in self._origins(bout)
+    def supports(self, first: int, last: int) -> list[int]:
+        """The links that it last rests on between two frames, the steadiest first."""
+        rows = self._supports & (self._frames >= first) & (self._frames <= last)
+        if not rows.any():
+            return []
+        rows &= self._frames > self._frames[rows].max() - RESTING_FRAMES
+        heights = self._points[:, 2]
+        rows &= heights < heights[rows].min() + LEANING_METRES
+        touches = set(zip(self._link[rows].tolist(), self._frames[rows].tolist(), strict=True))
+        counts = Counter(link for link, _ in sorted(touches)).most_common()
+        return [link for link, count in counts if count > counts[0][1] / 2]
 
-    def grasp_frame(self, bout: Bout, landing: Touch) -> int:
-        """When both fingers closed on the object, for the lift that took it to its landing."""
-        at_origin = (self._this_mover == bout.mover) & np.isin(
-            self._other_thing, self._origins(bout)
-        )
-        lift = self._frames[at_origin & (self._frames < landing.frame)].max(initial=bout.frames[0])
-        fingers = (self._frames[self._gripped(bout.mover) & (self._finger == k)] for k in (0, 1))
-        pinches = _runs(np.intersect1d(*fingers), gap=2)
-        return int(next((run[0] for run in pinches if run[0] <= lift <= run[-1]), lift + 1))
+    def offsets(self, frames: Frames, origin: int) -> Float[np.ndarray, "_ 3"]:
+        """Where it is in each of `frames`, in metres from where it is in frame `origin`."""
+        positions = self.positions.take(np.append(origin, frames), axis=0, mode="clip")
+        return positions[1:] - positions[0]
 
-    def _gripped(self, mover: int) -> Rows:
-        return self._by_gripper & (self._other_mover == mover)
+    def travel(self, frames: Frames) -> float:
+        """The farthest that it gets, in metres, from where it is in the first of `frames`."""
+        return float(np.linalg.norm(self.offsets(frames, int(frames[0])), axis=1).max())
 
-    def _origins(self, bout: Bout) -> np.ndarray:
-        """The things that the object rested on as the bout began."""
-        just_before = (self._frames <= bout.frames[0]) & (self._frames > bout.frames[0] - LASTING)
-        return self._other_thing[(self._this_mover == bout.mover) & just_before]
+    def displacement(self, frames: Frames) -> float:
+        """The distance in metres between its places in the first and the last of `frames`."""
+        return self.travel(frames[[0, -1]])
 
-    def _touch(self, rows: Rows, frame: int) -> Touch:
+    def turn(self, frames: Frames) -> float:
+        """How far it turns, in radians, from how it lies in the first of `frames`."""
+        quaternions = self.quaternions[frames]
+        return float(2 * np.arccos(min(1, abs(quaternions @ quaternions[0]).min())))
+
+    def _contact(
+        self, rows: Bool[np.ndarray, " contact"], frame: int, bodies: Int[np.ndarray, " contact"]
+    ) -> Contact:
         rows = rows & (self._frames == frame)
-        body = _commonest(self._other[rows])
-        return Touch(int(frame), body, self._points[rows & (self._other == body)].mean(axis=0))
+        body = int(np.bincount(bodies[rows]).argmax())
+        return Contact(int(frame), body, self._points[rows & (bodies == body)].mean(axis=0))
 
 
-def _runs(frames: Int[np.ndarray, " n"], gap: int) -> list[np.ndarray]:
-    frames = np.unique(frames)
-    return np.split(frames, np.flatnonzero(np.diff(frames) > gap) + 1) if len(frames) else []
+def touched_bodies(replay: Replay) -> list[BodyContacts]:
+    """Each movable body that the gripper touches."""
+    gripper = np.array([body.gripper for body in replay.bodies])
+    others = [replay.bodies[i] for i in np.unique(replay.pairs[gripper[replay.pairs[:, 0]], 1])]
+    welds = {body.weld for body in others if not body.robot} - {0}
+    return [BodyContacts(replay, weld) for weld in sorted(welds)]
 
 
-def _commonest(numbers: Int[np.ndarray, " n"]) -> int:
-    return int(np.bincount(numbers).argmax())
+def runs(frames: Frames, gap: int = 1) -> list[Frames]:
+    """Split sorted frame numbers wherever two are more than `gap` apart."""
+    cuts = [0, *np.flatnonzero(np.diff(frames) > gap) + 1, len(frames)]
+    return [frames[start:stop] for start, stop in pairwise(cuts) if stop > start]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
+from affordwire.data.containers import target_body
 from affordwire.data.demos import Demo
 from affordwire.data.stages import find_stages
 from affordwire.sim.replay import replay
@@ -23,13 +24,16 @@ class Targets:
     parts: list[str | None]
     stage: Int[np.ndarray, " frame"]
     points: Float[np.ndarray, "frame 3"]
+    """Metres, in the world frame."""
     pixels: Float[np.ndarray, "frame view 2"]
+    """(u, v) as a share of the image's side. NaN behind the camera."""
 
 
 def find_targets(demo: Demo) -> Targets:
+    """Label each frame of a demo with the next thing that the gripper or its load touches."""
     seen = replay(demo.scene, demo.states)
     stages = find_stages(seen)
-    bodies = [seen.bodies[stage.target.body] for stage in stages]
+    bodies = [seen.bodies[target_body(stage, seen, demo)] for stage in stages]
     stage = np.searchsorted([stage.end for stage in stages], range(len(demo.states)), side="right")
     points = np.array([stage.target.point for stage in stages] or [np.full(3, np.nan)])[stage]
     return Targets(

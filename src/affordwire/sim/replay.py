@@ -10,6 +10,9 @@ from affordwire.sim.robot import FINGER_OF_BODY, GRIPPER_PREFIX, ROBOT_BODY
 from affordwire.sim.scene import Scene
 
 DROP_STEP, LONGEST_DROP = 0.003, 0.5
+"""Metres by which an object in mid-air is lowered at a time, and in all."""
+SUPPORT_COSINE = 0.3
+"""A contact supports a body if its normal has at least this upward component."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class Body:
     name: str
     instance: str | None
     """The BDDL instance that it is part of. None for the robot and the room."""
-    mover: int
-    """The body that it moves with: its free object, drawer, door or knob. 0 if it cannot move."""
+    weld: int
+    """The body that it is welded to: its free object, drawer, door or knob. 0 if it cannot move."""
     free: bool
     robot: bool
     gripper: bool
@@ -37,6 +40,8 @@ class Replay:
     frames: Int[np.ndarray, " contact"]
     pairs: Int[np.ndarray, "contact 2"]
     points: Float[np.ndarray, "contact 3"]
+    supported: Bool[np.ndarray, " contact"]
+    """Whether the pair's second body holds up its first."""
     positions: Float[np.ndarray, "frame body 3"]
     quaternions: Float[np.ndarray, "frame body 4"]
     camera_positions: Float[np.ndarray, "frame view 3"]
@@ -45,51 +50,64 @@ class Replay:
 
 
 def replay(scene: Scene, states: Float[np.ndarray, "frame state"]) -> Replay:
+    """Restore each state in `scene`, and collect its contacts and poses."""
     model, data = scene.model, scene.data
     live = data.xpos, data.xquat, data.cam_xpos, data.cam_xmat
     poses = [np.empty((len(states), *array.shape)) for array in live]
-    geoms, points = [], []
+    contacts = []
     for frame, state in enumerate(states):
         scene.restore(state)
         mujoco.mj_collision(model, data)
-        contacts = data.contact
-        geoms.append(contacts.geom.copy())
-        points.append(contacts.pos.copy())
+        contacts.append(_copy_contacts(data))
         for history, array in zip(poses, live, strict=True):
             history[frame] = array
     bodies = describe_bodies(scene)
-    landed = _land(scene, bodies)
-    geoms.append(data.contact.geom[landed])
-    points.append(data.contact.pos[landed])
-    pairs = model.geom_bodyid[np.concatenate(geoms)]
+    landed = _lower_unsupported(scene, bodies)
+    contacts.append(tuple(column[landed] for column in _copy_contacts(data)))
+
+    geoms, points, upward = map(np.concatenate, zip(*contacts, strict=True))
+    pairs = model.geom_bodyid[geoms]
     return Replay(
         bodies,
-        np.repeat(np.arange(len(geoms)), [2 * len(found) for found in geoms]),
-        np.hstack([pairs, pairs[:, ::-1]]).reshape(-1, 2),
-        np.concatenate(points).repeat(2, axis=0),
-        poses[0],
-        poses[1],
-        poses[2][:, scene.cameras],
-        poses[3][:, scene.cameras],
-        model.cam_fovy[scene.cameras],
+        frames=np.repeat(np.arange(len(contacts)), [2 * len(found[0]) for found in contacts]),
+        pairs=np.hstack([pairs, pairs[:, ::-1]]).reshape(-1, 2),
+        points=points.repeat(2, axis=0),
+        supported=_supported_sides(upward).ravel(),
+        positions=poses[0],
+        quaternions=poses[1],
+        camera_positions=poses[2][:, scene.cameras],
+        camera_rotations=poses[3][:, scene.cameras],
+        fovy=model.cam_fovy[scene.cameras],
     )
 
 
-def _land(scene: Scene, bodies: list[Body]) -> Bool[np.ndarray, " contact"]:
-    """Lower the objects that nothing supports until something does. Returns the supports."""
+def _copy_contacts(data: mujoco.MjData) -> tuple[np.ndarray, ...]:
+    """Each contact's two geoms, its point, and the upward component of its normal."""
+    contacts = data.contact
+    return contacts.geom.copy(), contacts.pos.copy(), contacts.frame[:, 2].copy()
+
+
+def _supported_sides(upward: Float[np.ndarray, " contact"]) -> Bool[np.ndarray, "contact 2"]:
+    """MuJoCo's normals point from a contact's first geom to its second."""
+    return np.stack([upward <= -SUPPORT_COSINE, upward >= SUPPORT_COSINE], axis=1)
+
+
+def _lower_unsupported(scene: Scene, bodies: list[Body]) -> Bool[np.ndarray, " contact"]:
+    """Lower each loose object until it is supported. Returns which contacts omit the robot."""
     model, data = scene.model, scene.data
-    mover, robot = np.array([(body.mover, body.robot) for body in bodies]).T
-    loose = {body.mover for body in bodies if body.free}
+    weld, robot = np.array([(body.weld, body.robot) for body in bodies]).T
+    loose = {body.weld for body in bodies if body.free}
     for steps_left in range(round(LONGEST_DROP / DROP_STEP), -1, -1):
         pairs = model.geom_bodyid[data.contact.geom]
-        supports = ~robot[pairs].any(axis=1)
-        falling = list(loose.difference(mover[pairs[supports]].flat))
+        without_robot = ~robot[pairs].any(axis=1)
+        resting = pairs[_supported_sides(data.contact.frame[:, 2]) & without_robot[:, None]]
+        falling = list(loose.difference(weld[resting].tolist()))
         if not (falling and steps_left):
             break
         data.qpos[model.jnt_qposadr[model.body_jntadr[falling]] + 2] -= DROP_STEP
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
-    return supports
+    return without_robot
 
 
 def describe_bodies(scene: Scene) -> list[Body]:
@@ -100,8 +118,8 @@ def describe_bodies(scene: Scene) -> list[Body]:
         Body(
             name := model.body(body).name,
             scene.instance(body),
-            mover := int(model.body_weldid[body]),
-            free=mover in free,
+            weld := int(model.body_weldid[body]),
+            free=weld in free,
             robot=model.body_rootid[body] == robot,
             gripper=name.startswith(GRIPPER_PREFIX),
             finger=FINGER_OF_BODY.get(name),
