@@ -121,12 +121,14 @@ def test_a_missed_grasp_that_moves_nothing_is_no_stage():
 
 
 @pytest.mark.parametrize("metres", [0.04, 0.2])
-@pytest.mark.parametrize(("push_ends", "touched_again"), [(80, 110), (110, 115)])
-def test_a_pushed_object_is_a_new_target_where_it_is_lifted(metres, push_ends, touched_again):
-    spans = [touches(LEFT, MUG, 20, push_ends), rests(MUG, TABLE, 0, 120), *pinch(110, 162)]
-    path = {78: (0, 0), 80: (metres, 0), 120: (metres, 0), 140: (0.3, 0.1), 160: (0.4, 0)}
-    found = stages([*spans, rests(MUG, PLATE, 160)], path)
-    assert found == [(MUG, 20, 80), (MUG, touched_again, found[1][2]), (PLATE, 160, FRAMES)]
+@pytest.mark.parametrize(
+    ("finger_leaves", "reaches"),
+    [(80, [(MUG, 20, 80), (MUG, 110, 115)]), (110, [(MUG, 20, 70), (MUG, 115, 116)])],
+)
+def test_a_pushed_object_is_a_new_target_where_it_is_lifted(metres, finger_leaves, reaches):
+    spans = [touches(LEFT, MUG, 20, finger_leaves), rests(MUG, TABLE, 0, 120), *pinch(110, 162)]
+    path = {69: (0, 0), 70: (metres, 0), 120: (metres, 0), 140: (0.3, 0.1), 160: (0.4, 0)}
+    assert stages([*spans, rests(MUG, PLATE, 160)], path) == [*reaches, (PLATE, 160, FRAMES)]
 
 
 @pytest.mark.parametrize(
