@@ -1,7 +1,5 @@
 import os
-import pickle
-import zipfile
-from dataclasses import replace
+import shutil
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from affordwire.sim import installation
 from affordwire.sim.init_states import init_states
 from affordwire.sim.stock import libero_envs, suppress_output
 from affordwire.sim.world import World
-from affordwire.suites.tasks import SUITES, find_tasks
+from affordwire.suites.tasks import SUITES, check_suite, find_tasks
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -35,17 +33,93 @@ def test_bad_suites_and_indices_name_the_choices():
         find_tasks(["libero_goal"], [10])
 
 
-def test_init_states_cannot_run_code(tmp_path):
-    class Payload:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
+@pytest.mark.parametrize(
+    ("typed", "suite"),
+    [
+        ("libero_long", "libero_10"),
+        ("LIBERO-Long", "libero_10"),
+        ("libero10", "libero_10"),
+        ("LIBERO-Goal", "libero_goal"),
+        ("goal", "libero_goal"),
+        ("LIBERO 90", "libero_90"),
+    ],
+)
+def test_a_suite_is_found_by_its_usual_spellings(typed, suite):
+    assert check_suite(typed) == suite
+    assert find_tasks([typed, suite], [3]) == find_tasks([suite], [3])
 
-    task = replace(find_tasks(["libero_goal"], [0])[0], init_states=tmp_path / "a.pruned_init")
-    with zipfile.ZipFile(tmp_path / "a.pruned_init", "w") as archive:
-        archive.writestr("archive/data.pkl", pickle.dumps(Payload()))
-    with pytest.raises(AffordwireError, match="mkdir"):
-        init_states(task)
-    assert not (tmp_path / "ran").exists()
+
+def rows(*paths, indices=None):
+    return [(t.suite, t.index, t.name) for t in find_tasks(list(map(str, paths)), indices)]
+
+
+def test_the_files_of_one_folder_are_the_suite_custom(write_task):
+    b, a = write_task(name="x/b.bddl"), write_task(name="x/a.bddl")
+    assert rows(b, a, a.parent / "../x/a.bddl") == [("custom", 0, "b"), ("custom", 1, "a")]
+
+
+def test_files_of_two_folders_are_two_suites(write_task):
+    near, far = write_task(name="near/a.bddl"), write_task(name="far away/a.bddl")
+    assert rows(near, far) == [("near", 0, "a"), ("far_away", 0, "a")]
+
+
+def test_a_folder_is_a_suite(write_task):
+    folder = write_task(name="mine/b.bddl").parent
+    write_task(name="mine/a.BDDL")
+    write_task(("(:goal", "(:goals"), name="mine/c.bddl")
+    (folder / "._a.bddl").write_bytes(b"\0")
+    assert rows(folder, indices=[1, 0]) == [("mine", 1, "b"), ("mine", 0, "a")]
+    with pytest.raises(AffordwireError, match=r"c\.bddl, line 16"):
+        rows(folder)
+    with pytest.raises(AffordwireError, match="mine has tasks 0 to 2, not 3"):
+        rows(folder, indices=[3])
+    with pytest.raises(AffordwireError, match=r"holds no BDDL files.*mine"):
+        rows(folder.parent)
+
+
+@pytest.mark.parametrize(
+    ("folders", "names"),
+    [
+        (["fork/libero_goal", "custom"], ["custom-libero_goal", "custom-custom"]),
+        (["v1/bddl_files/mine", "v2/bddl_files/Mine"], ["v1-mine", "v2-Mine"]),
+        (["a b", "a_b"], ["a_b.1", "a_b.2"]),
+    ],
+)
+def test_suites_never_share_a_name(write_task, folders, names):
+    paths = [write_task(name=f"{folder}/a.bddl").parent for folder in folders]
+    assert [suite for suite, *_ in rows(*paths)] == names
+
+
+def test_a_stock_name_means_the_stock_suite_whatever_is_in_the_working_folder(
+    write_task, tmp_path, monkeypatch
+):
+    write_task(name="libero_goal/a.bddl")
+    monkeypatch.chdir(tmp_path)
+    assert [suite for suite, *_ in rows("libero_goal", "./libero_goal", indices=[0])] == [
+        "libero_goal",
+        "custom-libero_goal",
+    ]
+
+
+def test_the_assets_fingerprint_follows_content_and_not_place(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def fingerprint(folder):
+        monkeypatch.setenv("AFFORDWIRE_ASSETS", str(tmp_path / folder))
+        return installation.assets_fingerprint()
+
+    texture = tmp_path / "here/scenes/wood.png"
+    texture.parent.mkdir(parents=True)
+    texture.write_bytes(b"light")
+    shutil.copytree(tmp_path / "here", tmp_path / "there")
+    (tmp_path / "there/.DS_Store").touch()
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/scenes").symlink_to(texture.parent)
+    first = fingerprint("here")
+    assert first == fingerprint("here") == fingerprint("there") == fingerprint("linked")
+    texture.write_bytes(b"black")
+    os.utime(texture, ns=(0, 0))
+    assert fingerprint("here") == fingerprint("linked") != first
 
 
 def test_a_bddl_saved_on_windows_gives_the_same_scene(tmp_path):

@@ -1,11 +1,10 @@
 """A task's stock environment, kept for what only LIBERO can say: scene sampling and the goal."""
 
-import tempfile
 import weakref
 import xml.etree.ElementTree as ET
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -13,21 +12,24 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.bddl import read_bddl
+from affordwire.sim.build import build, calling_libero, check_goal, restate
 from affordwire.sim.episode import Task
-from affordwire.sim.recorded import without_visuals
+from affordwire.sim.problem import read_problem
 from affordwire.sim.scene import Scene
-from affordwire.sim.stock import libero_envs, suppress_output
 
 MAX_PLACEMENT_ATTEMPTS = 100
 
 
 class Environment:
-    """LIBERO's environment for `task`, compiled once. Without `visuals` it cannot be drawn."""
+    """LIBERO's environment for `task`, compiled once. Without `visuals` it cannot be drawn.
+
+    Raises:
+        AffordwireError: If LIBERO cannot build the task, or cannot evaluate its goal.
+    """
 
     def __init__(self, task: Task, visuals: bool = True) -> None:
-        self.task = task
-        self.stock = _build(task, str if visuals else without_visuals)
+        self.task, self.problem = task, read_problem(task.bddl)
+        self.stock = build(task, self.problem, visuals)
         self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
         self._joint_samplers = list(self.stock.object_property_initializers)
         geoms_of = cache(partial(_mark_geoms, self.model))
@@ -35,13 +37,25 @@ class Environment:
         # LIBERO's objects refer to each other, so the model would wait for the cycle collector.
         weakref.finalize(self, vars(self.stock.sim).clear)
         weakref.finalize(self, vars(self.stock).clear)
+        check_goal(self.stock, self.problem)
+
+    def change_task(self, task: Task) -> bool:
+        """Take another task's start and goal, if it has the same scene. Returns whether it has."""
+        problem = read_problem(task.bddl)
+        if (problem.scene, task.modules) != (self.problem.scene, self.task.modules):
+            return False
+        check_goal(self.stock, problem)
+        restate(self.stock, task, problem)
+        self.task, self.problem = task, problem
+        self._joint_samplers = list(self.stock.object_property_initializers)
+        return True
 
     @property
     def goal(self) -> list[list[str]]:
         """The goal's conditions, such as ["on", "akita_black_bowl_1", "plate_1"]."""
         return self.stock.parsed_problem["goal_state"]
 
-    def holds(self, condition: list[str]) -> bool:
+    def holds(self, condition: Sequence[str]) -> bool:
         return bool(self.stock._eval_predicate(condition))
 
     def succeeded(self) -> bool:
@@ -110,20 +124,13 @@ class Environment:
         """
         from robosuite.utils.errors import RandomizationError
 
-        ambient = np.random.get_state()
-        np.random.set_state(random.get_state())
-        try:
+        with calling_libero(self.task, random):
             for attempt in range(1, MAX_PLACEMENT_ATTEMPTS + 1):
                 self.stock.object_property_initializers = self._joint_samplers * (builds + attempt)
                 self.model.body_pos[:], self.model.body_quat[:] = self.stock.compiled_poses
-                try:
+                with suppress(RandomizationError):
                     self.stock.reset()
-                except RandomizationError:
-                    continue
-                return builds + attempt
-        finally:
-            random.set_state(np.random.get_state())
-            np.random.set_state(ambient)
+                    return builds + attempt
         raise AffordwireError(f"{self.task.bddl}: its objects do not fit. Widen their regions.")
 
 
@@ -135,36 +142,3 @@ def _touching(data: mujoco.MjData, geoms_of: Callable, first: Any, second: Any) 
 
 def _mark_geoms(model: mujoco.MjModel, thing: Any) -> np.ndarray:
     return np.isin([model.geom(geom).name for geom in range(model.ngeom)], thing.contact_geoms)
-
-
-def _build(task: Task, edit: Callable[[str], str]) -> Any:
-    envs = libero_envs()
-    from robosuite import load_controller_config
-
-    def compile_edited(self: Any) -> None:
-        problem._initialize_sim(self, edit(self.model.get_xml()))
-        self.compiled_poses = self.sim.model.body_pos.copy(), self.sim.model.body_quat.copy()
-
-    ambient = np.random.get_state()
-    with suppress_output(), tempfile.TemporaryDirectory() as folder:
-        bddl = Path(folder, "task.bddl")
-        bddl.write_text(read_bddl(task.bddl), encoding="ascii", errors="replace")
-        try:
-            problem = envs.TASK_MAPPING[envs.bddl_utils.get_problem_info(bddl)["problem_name"]]
-            return type(problem.__name__, (problem,), {"_initialize_sim": compile_edited})(
-                str(bddl),
-                robots=["Panda"],
-                controller_configs=load_controller_config(default_controller="OSC_POSE"),
-                initialization_noise=None,
-                use_camera_obs=False,
-                use_object_obs=True,
-                has_offscreen_renderer=False,
-                hard_reset=False,
-            )
-        except Exception as error:  # LIBERO's parser raises bare `Exception`s.
-            raise AffordwireError(
-                f"LIBERO cannot build {task.bddl} ({type(error).__name__}: {error}). "
-                "Check the file's syntax and object names, and run `affordwire doctor`."
-            ) from error
-        finally:
-            np.random.set_state(ambient)

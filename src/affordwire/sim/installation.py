@@ -1,17 +1,21 @@
 """Where the simulator's packages and assets are, found without importing them."""
 
-import hashlib
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+import xxhash
+
 from affordwire.conventions import MUJOCO_VERSION
 from affordwire.errors import AffordwireError
+from affordwire.files import atomic
 
 ASSETS_VARIABLE = "AFFORDWIRE_ASSETS"
+ASSET_SUFFIXES = (".xml", ".png", ".jpg", ".jpeg", ".ktx", ".obj", ".msh", ".stl")
 PINNED = {"mujoco": MUJOCO_VERSION, "robosuite": "1.4.0"}
 REINSTALL = 'pip install ".[libero]" in a clone of affordwire'
 INSTALL_EGL = (
@@ -59,11 +63,32 @@ def assets_folder() -> Path:
 
 
 def assets_fingerprint() -> str:
-    """A hash of the names and sizes of the meshes, textures and scenes in use."""
+    """A hash of the names and contents of the meshes, textures and scenes, wherever they lie.
+
+    The files are read again only when the size or a time stamp of one has changed.
+    """
     root = assets_folder()
-    files = sorted(filter(Path.is_file, root.rglob("*")))
-    listing = "".join(f"{file.relative_to(root)} {file.stat().st_size}\n" for file in files)
-    return hashlib.sha256(listing.encode()).hexdigest()[:16]
+    files = sorted(
+        (Path(folder, name).relative_to(root).as_posix(), Path(folder, name))
+        for folder, _, names in os.walk(root, followlinks=True)
+        for name in names
+        if name.lower().endswith(ASSET_SUFFIXES) and not name.startswith(".")
+    )
+    stamps = xxhash.xxh3_128()
+    for _, file in files:
+        status = file.stat()
+        stamps.update(repr((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    record = caches / "affordwire" / f"assets-{stamps.hexdigest()}"
+    with suppress(OSError, ValueError):
+        if re.fullmatch("[0-9a-f]{16}", known := record.read_text("ascii")):
+            return known
+    contents = xxhash.xxh3_64()
+    for name, file in files:
+        contents.update(os.fsencode(name) + xxhash.xxh3_128_digest(file.read_bytes()))
+    with suppress(OSError), atomic(record) as scratch:  # The home folder may be read-only.
+        scratch.write_text(contents.hexdigest(), "ascii")
+    return contents.hexdigest()
 
 
 @cache

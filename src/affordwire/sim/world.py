@@ -2,6 +2,7 @@
 
 import zlib
 from functools import cached_property
+from itertools import islice
 
 import mujoco
 import numpy as np
@@ -14,11 +15,13 @@ from affordwire.sim.cameras import Cameras
 from affordwire.sim.controller import Controller
 from affordwire.sim.environment import Environment
 from affordwire.sim.episode import Episode, Task
-from affordwire.sim.init_states import init_states
 from affordwire.sim.robot import FINGERS
 from affordwire.sim.scene import Scene
+from affordwire.sim.starts import Starts
 
 SETTLE_STEPS = 10
+MAX_SOLVED_SCENES = 20
+"""Fresh scenes that start solved are drawn again, this many times at most."""
 REST = (0.0,) * 6 + (GRIPPER_OPEN,)
 
 
@@ -38,21 +41,21 @@ class World:
         """Begin an episode, with its scene settled. Nothing that ran before has any effect on it.
 
         Raises:
-            AffordwireError: If the task cannot be built, or has no such trial.
+            AffordwireError: If the task cannot be built, has no such trial, or starts solved.
         """
-        if episode.task != self.task or "environment" not in vars(self):
-            self.close()
-            self._load(episode.task)
-        state = self._fresh_scene(episode) if episode.fresh_scene else self._init_state(episode)
-        self._controller = Controller(self.model, self.data)
-        self.data.time = state[0]
-        self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
-        for variation in episode.variations:
-            names = (zlib.crc32(name.encode()) for name in (self.task.name, variation.name))
-            random = np.random.default_rng([episode.seed, episode.trial, *names])
-            variation.apply(self.environment, random)
-        for _ in range(SETTLE_STEPS):
-            self._advance(REST)
+        self._change_task(episode.task)
+        if episode.fresh_scene:
+            states = self._starts.fresh_states(episode.trial, episode.seed)
+        else:
+            states = iter([self._starts.init_state(episode.trial, episode.seed)])
+        for state in islice(states, MAX_SOLVED_SCENES):
+            self._begin(episode, state)
+            if not self.environment.succeeded():
+                return
+        raise AffordwireError(
+            f"{self.environment.problem.goal[0][0].where}: the goal already holds at the start of "
+            f"trial {episode.trial}, so any policy would succeed. Change the goal or :init."
+        )
 
     def start_trial(self, trial: int, seed: int) -> None:
         """Begin the episode that stock reaches at its `trial`-th reset after `env.seed(seed)`."""
@@ -95,43 +98,33 @@ class World:
         self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
         self._substeps = round(1 / (CONTROL_HZ * self.model.opt.timestep))
         self._seen = Scene(self.model)
-        self._resets: dict[int, list[tuple[dict, int]]] = {}
+        self._starts = Starts(self.environment)
 
-    def _init_state(self, episode: Episode) -> Float[np.ndarray, "state"]:
-        trial, seed = episode.trial, episode.seed
-        if not 0 <= trial < len(self._init_states):
-            raise AffordwireError(
-                f"{self.task.name} has {len(self._init_states)} init states, too few for "
-                f"{trial + 1} trials. Lower --trials, or use --fresh-scenes."
-            )
-        # Fixture poses are not in the init states. They depend on all the earlier resets' draws.
-        random = np.random.RandomState(seed)
-        resets = self._resets.setdefault(seed, [(random.get_state(legacy=False), 1)])
-        for reset in range(min(trial, len(resets) - 1), trial + 1):
-            random.set_state(resets[reset][0])
-            builds = self.environment.sample_scene(random, resets[reset][1])
-            resets[reset + 1 : reset + 2] = [(random.get_state(legacy=False), builds)]
-        return self._init_states[trial]
+    def _change_task(self, task: Task) -> None:
+        """Tasks of one scene share the model and the cameras."""
+        if "environment" not in vars(self):
+            self._load(task)
+        elif task != self.task and self.environment.change_task(task):
+            self.task, self._starts = task, Starts(self.environment)
+        elif task != self.task:
+            self.close()
+            self._load(task)
 
-    def _fresh_scene(self, episode: Episode) -> Float[np.ndarray, "state"]:
-        key = [episode.seed, episode.trial, *self.task.name.encode()]
-        self.environment.sample_scene(np.random.RandomState(np.random.MT19937(key)))
-        return self.snapshot()
+    def _begin(self, episode: Episode, state: Float[np.ndarray, "state"]) -> None:
+        self._controller = Controller(self.model, self.data)
+        self.data.time = state[0]
+        self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
+        for variation in episode.variations:
+            names = (zlib.crc32(name.encode()) for name in (self.task.name, variation.name))
+            random = np.random.default_rng([episode.seed, episode.trial, *names])
+            variation.apply(self.environment, random)
+        for _ in range(SETTLE_STEPS):
+            self._advance(REST)
 
     @cached_property
     def _cameras(self) -> Cameras:
         assert self.rendering, "this world was built without cameras"
         return Cameras(self.model, self.rendering)
-
-    @cached_property
-    def _init_states(self) -> np.ndarray:
-        states = init_states(self.task)
-        if states.shape[1:] != self.snapshot().shape:
-            raise AffordwireError(
-                f"The init states of {self.task.bddl} were made for a scene with other objects. "
-                "Make them again, or use --fresh-scenes."
-            )
-        return states
 
     def _advance(self, action: ArrayLike) -> None:
         action = np.asarray(action, dtype=np.float64)

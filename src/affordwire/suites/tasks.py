@@ -1,4 +1,4 @@
-"""LIBERO's suites and tasks, and their official init states."""
+"""LIBERO's suites and tasks, and finding the tasks that a user names."""
 
 import re
 import runpy
@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.bddl import read_bddl
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import package_folder
+from affordwire.sim.problem import read_problem
+from affordwire.suites.custom import CUSTOM, bddl_files, custom_task, name_suites, no_tasks_in
 
 SUITES = {
     "libero_spatial": 220,
@@ -20,30 +21,63 @@ SUITES = {
     "libero_90": 400,
 }
 """Each stock suite, with the most control steps that one of its episodes may take."""
-CUSTOM = "custom"
+SPELLINGS = {
+    prefix + short: suite
+    for short, suite in [*((s.removeprefix("libero_"), s) for s in SUITES), ("long", "libero_10")]
+    for prefix in ("libero_", "libero", "")
+}
 
 
 def find_tasks(
     suites: Sequence[str], indices: Sequence[int] | None = None, modules: Sequence[str] = ()
 ) -> list[Task]:
-    """The tasks of each suite, or those at `indices`. A path to a BDDL file is one custom task."""
+    """The tasks that `--suite`, `--tasks` and `--modules` name.
+
+    Args:
+        suites: Names of stock suites, folders of BDDL files, and single BDDL files.
+        indices: Which tasks to take of each stock suite and folder. The default is all.
+        modules: Modules or `.py` files that register the user's own classes with LIBERO.
+
+    Raises:
+        AffordwireError: For an unknown suite or index, or a faulty BDDL file.
+    """
+    sources = list(dict.fromkeys(map(_source, suites)))
+    loose = [one for one in sources if isinstance(one, Path) and not one.is_dir()]
+    whole = [one for one in sources if isinstance(one, Path) and one.is_dir()]
+    homes = list(dict.fromkeys(file.parent for file in loose))
+    names = name_suites(whole + homes if len(homes) > 1 else whole, SPELLINGS)
+
     tasks: list[Task] = []
-    for suite in dict.fromkeys(suites):
-        if suite.lower().endswith(".bddl"):
-            tasks.append(custom_task(Path(suite), sum(task.suite == CUSTOM for task in tasks)))
-            continue
-        check_suite(suite)
-        members = [task for task in stock_tasks() if task.suite == suite]
-        for index in dict.fromkeys(indices or range(len(members))):
-            if not 0 <= index < len(members):
-                raise AffordwireError(f"{suite} has tasks 0 to {len(members) - 1}, not {index}.")
-            tasks.append(members[index])
-    return [replace(task, modules=tuple(modules)) for task in tasks]
+    for source in sources:
+        if isinstance(source, str):
+            members = [task for task in stock_tasks() if task.suite == source]
+            tasks += [members[index] for index in _chosen(source, len(members), indices)]
+        elif source in whole:
+            suite, files = names[whole.index(source)], bddl_files(source)
+            tasks += [custom_task(files[i], i, suite) for i in _chosen(suite, len(files), indices)]
+        else:
+            suite = names[len(whole) + homes.index(source.parent)] if len(homes) > 1 else CUSTOM
+            tasks.append(custom_task(source, sum(task.suite == suite for task in tasks), suite))
+
+    # Workers must find a file whatever their working folder.
+    found = tuple(str(Path(m).expanduser().resolve()) if m.endswith(".py") else m for m in modules)
+    tasks = [replace(task, modules=found) for task in tasks]
+    for task in tasks:
+        if not task.stock:
+            _check(task)
+    return tasks
 
 
-def check_suite(suite: str) -> None:
-    if suite not in SUITES:
+def check_suite(suite: str) -> str:
+    """The name of the stock suite that `suite` spells: `libero_10` for `LIBERO-Long`.
+
+    Raises:
+        AffordwireError: If it spells none.
+    """
+    spelling = re.sub(r"[\s_-]+", "_", suite.strip().lower())
+    if spelling not in SPELLINGS:
         raise AffordwireError(f"There is no suite {suite!r}. LIBERO has {', '.join(SUITES)}.")
+    return SPELLINGS[spelling]
 
 
 @cache
@@ -68,10 +102,35 @@ def stock_tasks() -> list[Task]:
     ]
 
 
-def custom_task(bddl: Path, index: int = 0) -> Task:
-    language = re.search(r"\(\s*:language\s([^()]+)\)", read_bddl(bddl), re.IGNORECASE)
-    if language is None:
-        raise AffordwireError(f"{bddl} gives no instruction. Add a line (:language ...) to it.")
-    instruction = " ".join(language[1].lower().split())
-    states = bddl.resolve().with_suffix(".pruned_init")
-    return Task(CUSTOM, index, bddl.stem, instruction, bddl.resolve(), max(SUITES.values()), states)
+def _source(suite: str) -> str | Path:
+    """A stock suite's name, or the full path of a folder or a file."""
+    path = Path(suite).expanduser() if suite.startswith("~/") else Path(suite)
+    if suite in SUITES:
+        return suite
+    if suite and bddl_files(path):
+        return path.resolve()
+    if path.suffix.lower() == ".bddl" and not path.is_dir():
+        return path.parent.resolve() / path.name
+    if path.name != suite and not path.is_dir():
+        raise AffordwireError(f"{suite} is neither a folder nor a .bddl file.")
+    try:
+        return check_suite(suite)
+    except AffordwireError:
+        if suite and path.is_dir():
+            raise no_tasks_in(path) from None
+        raise
+
+
+def _chosen(suite: str, count: int, indices: Sequence[int] | None) -> list[int]:
+    for index in indices or ():
+        if not 0 <= index < count:
+            raise AffordwireError(f"{suite} has tasks 0 to {count - 1}, not {index}.")
+    return list(dict.fromkeys(indices or range(count)))
+
+
+def _check(task: Task) -> None:
+    """Refuse a faulty file before any work starts. This imports LIBERO."""
+    problem = read_problem(task.bddl)
+    from affordwire.sim.build import check_vocabulary
+
+    check_vocabulary(task, problem)
