@@ -87,7 +87,9 @@ def read_sections(bddl: Path) -> dict[str, Group]:
 
 def split_group(node: Word | Group, expected: str) -> tuple[Word, Group]:
     """A group's first word, and the rest of it. Anything else is refused as not the `expected`."""
-    if not isinstance(node, Group) or not node or not isinstance(node[0], Word):
+    if isinstance(node, Word):
+        raise refusal(node, f"expected {expected}, not {node[:40]!r}")
+    if not node or not isinstance(node[0], Word):
         raise refusal(node, f"expected {expected}")
     rest = Group(node[1:])
     rest.where = node.where

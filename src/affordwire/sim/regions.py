@@ -60,8 +60,8 @@ def _read_region(node: Word | Group) -> Region:
     values: dict = {"ranges": tuple(_rows(given.get(":ranges"), 4))}
     if any(left > right or near > far for left, near, right, far in values["ranges"]):
         raise refusal(given[":ranges"], "a range is least x, least y, greatest x, greatest y")
-    for field, keyword, width in ("yaw", ":yaw_rotation", 2), ("rgba", ":rgba", 4):
-        for row in _rows(given.get(keyword), width):  # As in LIBERO, the last one counts.
+    for field, key, width in ("yaw", ":yaw_rotation", 2), ("rgba", ":rgba", 4):
+        for row in _rows(given.get(key), width):  # As in LIBERO, the last one counts.
             values[field] = row
     return Region(name, names_in(given[":target"])[0], **values)
 
