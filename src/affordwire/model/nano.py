@@ -41,7 +41,7 @@ class Nano(Backbone):
         self.register_buffer("positions", positions, persistent=False)
 
     def tokenize(self, instruction: str) -> list[int]:
-        words = re.findall(r"\w+", instruction.lower())
+        words = re.findall(r"[^\W_]+", instruction.lower())
         return [zlib.crc32(word.encode()) % ROWS**2 for word in words]
 
     def embed(self, tokens: Tensor) -> Tensor:
