@@ -23,13 +23,10 @@ class LineWorld:
     environment = None
 
     def __init__(self, task, rendering):
-        self.task, self.size = task, rendering.size
+        self.rendering, self.size = rendering, rendering.size
 
-    def start_trial(self, trial, seed):
-        self.trial, self.place, self.fresh = trial, 0.0, False
-
-    def start_fresh(self, trial, seed):
-        self.trial, self.place, self.fresh = trial, 0.0, True
+    def start(self, episode):
+        self.trial, self.place, self.fresh = episode.trial, 0.0, episode.fresh_scene
 
     def step(self, action):
         if action[0] == FATAL:
@@ -50,15 +47,30 @@ class LineWorld:
         pass
 
 
+class LineTrace:
+    def __init__(self, environment):
+        self.success = False
+
+    def add(self, success):
+        self.success = success
+
+    def conclude(self, actions):
+        return ((), 1.0, None) if self.success else ((), 0.0, "no-contact")
+
+
 def line_images(trial, size):
     return np.random.default_rng(trial).integers(0, 256, (2, size, size, 3), np.uint8)
 
 
-def line_simulator():
+def line_simulator(renderer="line"):
     """The real worker, around a LineWorld. It starts in a tenth of the time."""
     sys.modules["affordwire.sim.world"] = types.SimpleNamespace(World=LineWorld)
     sys.modules["affordwire.sim.stock"] = types.SimpleNamespace(libero_envs=lambda: None)
     sys.modules["affordwire.sim.oracle"] = types.SimpleNamespace(oracle_point=lambda _: None)
+    sys.modules["affordwire.sim.cameras"] = types.SimpleNamespace(
+        describe_renderer=lambda: renderer
+    )
+    sys.modules["affordwire.evaluation.trace"] = types.SimpleNamespace(Trace=LineTrace)
     from affordwire.evaluation.rollout import Simulator
 
     return Simulator()
@@ -66,6 +78,8 @@ def line_simulator():
 
 class Wanderer:
     """Acts by its noise key alone. `meddle(observation, actions)` may change that, or raise."""
+
+    fingerprint = "wanderer"
 
     def __init__(self, meddle=lambda observation, actions: None, **attributes):
         self.meddle, self.batches = meddle, []
@@ -81,6 +95,27 @@ class Wanderer:
                 Prediction(actions, np.eye(8)[None].repeat(2, 0) if heatmaps else None)
             )
         return predictions
+
+
+class Counter:
+    """A policy with memory: its k-th chunk in an episode moves the hand by k / 40 a step."""
+
+    fingerprint, chunk, needs_state = "counter", 8, False
+
+    def __init__(self):
+        self.seen, self.started = {}, 0
+
+    def start_episode(self, episode):
+        assert episode not in self.seen
+        self.seen[episode], self.started = 0, self.started + 1
+
+    def end_episode(self, episode):
+        del self.seen[episode]
+
+    def act_batch(self, observations, heatmaps=False):
+        for observation in observations:
+            self.seen[observation.episode] += 1
+        return [Prediction(np.full((8, 7), self.seen[one.episode] / 40)) for one in observations]
 
 
 def untrained_checkpoint(folder, **changes):

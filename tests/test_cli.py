@@ -2,10 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
 from affordwire.cli import COMMANDS, main
+from affordwire.cli.arguments import expand_home, parse_arguments
+from affordwire.cli.eval import Options
+from affordwire.evaluation.settings import EvalSettings
 
 HEAVY = {"torch", "transformers", "mujoco", "numba", "matplotlib", "scipy", "pyarrow"}
 
@@ -77,3 +81,34 @@ def test_quickstart_runs_every_step_once(tmp_path):
     before = [path.stat().st_mtime_ns for path in kept]
     main(arguments)
     assert [path.stat().st_mtime_ns for path in kept] == before
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "run --suite libero_goal libero_10 --tasks 1 2 3 7",
+        "--suite libero_goal --tasks 1-3 --suite=libero_10 --tasks=7 run",
+        "run --suite libero_goal,libero_10 --tasks 1,2,3,7",
+        "run --suite libero_goal, libero_10 --tasks 1-3, 7",
+    ],
+)
+def test_lists_as_people_type_them(typed):
+    options = parse_arguments(Options, [*typed.split(), "--out", "o"], "eval")
+    assert options.policy == "run"
+    assert options.settings == EvalSettings(("libero_goal", "libero_10"), (1, 2, 3, 7))
+
+
+def test_a_tilde_is_the_home_folder_and_a_bad_range_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert expand_home("--out=~/ev") == f"--out={tmp_path}/ev"
+    assert [expand_home(kept) for kept in ("ws://host/~a", "a=~/b")] == ["ws://host/~a", "a=~/b"]
+    with pytest.raises(SystemExit, match=f"{tmp_path}/none holds no evaluation"):
+        main(["film", "~/none"])
+    with pytest.raises(SystemExit, match="4-0 is no range"):
+        main(["film", "x", "--tasks", "4-0"])
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"affordwire {version('affordwire')}\n"

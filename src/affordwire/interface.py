@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -66,6 +67,8 @@ class Policy:
     """The versions of the simulator that made the training frames."""
     chunk: int | None = None
     """Actions in each prediction, if that is fixed."""
+    action_steps: int | None = None
+    """Actions to execute from each prediction, unless told otherwise. None is all of them."""
     needs_state: bool = True
     needs_oracle: bool = False
     has_head: bool = False
@@ -73,8 +76,12 @@ class Policy:
     device: str = "cpu"
     bf16: bool | None = None
     parameter_count: int | None = None
-    stateless: bool = False
-    """True promises no memory, so that batches may be padded with repeated observations."""
+
+    @cached_property
+    def stateless(self) -> bool:
+        """Whether it has no memory: by default, if it leaves both methods for episodes alone."""
+        own = type(self).start_episode, type(self).end_episode
+        return own == (Policy.start_episode, Policy.end_episode)
 
     def act_batch(
         self, observations: Sequence[Observation], heatmaps: bool = False

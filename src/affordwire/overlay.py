@@ -36,15 +36,13 @@ def overlay(
     return picture
 
 
-def filmstrip(frames: Sequence[Image.Image], count: int = 6) -> Image.Image:
-    """Evenly spaced frames from left to right, with a row for each view."""
+def filmstrip(frames: Sequence[Image.Image]) -> Image.Image:
+    """The frames from left to right, with a row for each view."""
     side = frames[0].height
-    strip = Image.new("RGB", (side * count, frames[0].width))
-    for column, index in enumerate(np.linspace(0, len(frames) - 1, count).round().astype(int)):
-        for offset in range(0, frames[0].width, side):
-            strip.paste(
-                frames[index].crop((offset, 0, offset + side, side)), (side * column, offset)
-            )
+    strip = Image.new("RGB", (side * len(frames), frames[0].width))
+    for column, frame in enumerate(frames):
+        for offset in range(0, frame.width, side):
+            strip.paste(frame.crop((offset, 0, offset + side, side)), (side * column, offset))
     return strip
 
 

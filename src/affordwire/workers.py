@@ -2,9 +2,11 @@
 
 import os
 import signal
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe, wait
@@ -14,6 +16,7 @@ import cloudpickle
 import loky
 
 from affordwire.errors import AffordwireError
+from affordwire.memory import free_memory
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,6 +28,9 @@ ONE_THREAD = {
     "NUMBA_NUM_THREADS": "1",
     "LP_NUM_THREADS": "0",  # Mesa's software renderer then draws on the calling thread.
 }
+WORKER_BYTES = 3 << 30
+"""The memory to allow for a worker in LIBERO's largest scenes."""
+GRACE_SECONDS = 3
 
 
 class WorkerDied(AffordwireError):
@@ -40,10 +46,14 @@ class Worker:
 
     def __init__(self, build: Callable[[], Callable[[Any], Any]]) -> None:
         self._connection, theirs = Pipe()
+        lifeline, self._lifeline = Pipe(duplex=False)
         self._process = loky.backend.get_context("loky").Process(
-            target=_answer, args=(cloudpickle.dumps(build), theirs), env=ONE_THREAD, daemon=True
+            target=_answer,
+            args=(cloudpickle.dumps(build), theirs, lifeline),
+            env=ONE_THREAD,
+            daemon=True,
         )
-        with theirs:
+        with theirs, lifeline:
             self._process.start()
 
     def send(self, message: Any) -> None:
@@ -69,16 +79,31 @@ class Worker:
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Ask the process to end, without waiting for it."""
+        self._lifeline.close()
         self._process.terminate()
-        self._process.join()
+
+    def close(self) -> None:
+        self.stop()
+        self._process.join(GRACE_SECONDS)
+        if self._process.is_alive():
+            os.kill(self._process.pid, signal.SIGKILL)
+            self._process.join()
         self._connection.close()
 
 
-def ready(workers: Iterable[Worker]) -> list[Worker]:
+def close_all(workers: Sequence[Worker]) -> None:
+    for worker in workers:
+        worker.stop()
+    for worker in workers:
+        worker.close()
+
+
+def ready(workers: Iterable[Worker], timeout: float | None = None) -> list[Worker]:
     """Wait until some of the workers have an answer, or have died."""
     by_number = {worker.fileno(): worker for worker in workers}
-    return [by_number[number] for number in wait(list(by_number))]  # type: ignore[index]
+    return [by_number[number] for number in wait(list(by_number), timeout)]  # type: ignore[index]
 
 
 def spread(
@@ -95,7 +120,8 @@ def spread(
         yield from map(function, jobs)
         return
     with ExitStack() as stack:
-        busy = [stack.enter_context(closing(Worker(lambda: function))) for _ in first]
+        busy = [Worker(lambda: function) for _ in first]
+        stack.callback(close_all, list(busy))
         for worker, job in zip(busy, first, strict=True):
             worker.send(job)
         while busy:
@@ -108,16 +134,17 @@ def spread(
                 yield result
 
 
-def count_workers(asked: int | None) -> int:
+def count_workers(asked: int | None, per_core: float = 1) -> int:
     """The value of --workers, or the default."""
     if asked is not None and asked < 1:
         raise AffordwireError(f"--workers is {asked}. Give 1 or more.")
-    return asked or default_workers()
+    return asked or default_workers(per_core)
 
 
-def default_workers() -> int:
-    """The cores that this process may use, divided among the machine's torchrun ranks."""
-    return max(1, loky.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+def default_workers(per_core: float = 1) -> int:
+    """As many as the cores and the free memory allow, shared among the machine's ranks."""
+    most = min(int(per_core * loky.cpu_count()), free_memory() // WORKER_BYTES)
+    return max(1, most // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 def ranks() -> tuple[int, int]:
@@ -131,12 +158,18 @@ def shard(items: Sequence[Job]) -> Sequence[Job]:
     return items[len(items) * rank // count : len(items) * (rank + 1) // count]
 
 
-def _answer(pickled: bytes, connection: Connection) -> None:
+class _Terminated(BaseException):
+    """Unwinds a worker, so that it closes its sockets and removes its scratch files."""
+
+
+def _answer(pickled: bytes, connection: Connection, lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGTERM, _unwind)
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     function = cache(lambda: cloudpickle.loads(pickled)())
-    with suppress(Exception):  # Begin the imports now. If one fails, it fails again below.
-        function()
-    with suppress(EOFError, ConnectionError):  # The parent is gone.
+    with suppress(EOFError, ConnectionError, _Terminated):
+        with suppress(Exception):  # Begin the imports now. If one fails, it fails again below.
+            function()
         while True:
             message = connection.recv()
             try:
@@ -145,3 +178,17 @@ def _answer(pickled: bytes, connection: Connection) -> None:
                 error.add_note(f"In a worker process:\n{traceback.format_exc()}")
                 answer = None, error
             connection.send(answer)
+    os._exit(128 + signal.SIGTERM)  # Python's own shutdown would only cost time.
+
+
+def _unwind(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise _Terminated
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    """Nothing is ever sent on `lifeline`. It closes when the parent ends, however that happens."""
+    wait([lifeline])
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os._exit(128 + signal.SIGTERM)

@@ -124,26 +124,17 @@ def test_a_run_that_finished_no_episode_leaves_the_folder_free(tmp_path):
     assert evaluate(Wanderer(), tmp_path, SETTINGS)["complete"]
 
 
-def test_ranks_share_the_episodes_and_the_last_writes_the_summary(tmp_path, monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "3")
-    for finished, rank in enumerate("201", start=1):
-        assert not (tmp_path / "summary.json").exists()
-        monkeypatch.setenv("RANK", rank)
-        summary = evaluate(Wanderer(), tmp_path, SETTINGS)
-        assert (summary["episodes"], summary["complete"]) == (4 * finished, finished == 3)
-    assert [line["trial"] for line in check(tmp_path)] == [*range(6), *range(6)]
-
-
 @pytest.mark.parametrize("afterwards", [False, True])
 def test_each_task_gets_a_video_of_a_success_and_of_a_failure(tmp_path, afterwards):
     settings = replace(SETTINGS, tasks=(7,), workers=2)
     if afterwards:
         evaluate(Wanderer(), tmp_path, settings)
-    evaluate(Wanderer(), tmp_path, replace(settings, videos=1))
+    evaluate(Wanderer(has_head=True), tmp_path, replace(settings, videos=1))
     check(tmp_path, count=6)
     filmed = [one for one in read_outcomes(tmp_path) if one.video(tmp_path).exists()]
     assert sorted(one.success for one in filmed) == [False, True]
-    assert len(list((tmp_path / "videos").iterdir())) == 4
+    assert len(list(tmp_path.glob("videos/*.mp4"))) == 2
+    assert all(one.filmstrip(tmp_path).exists() for one in filmed)
     _, *frames = imageio_ffmpeg.read_frames(filmed[0].video(tmp_path))
     assert len(frames) == -(-filmed[0].steps // 8) + 1
     redness = np.frombuffer(frames[0], np.uint8).reshape(256, 512, 3) @ [1, -1, 0]
@@ -157,7 +148,7 @@ def test_each_task_gets_a_video_of_a_success_and_of_a_failure(tmp_path, afterwar
         ({"trials": 51}, "50 init states, too few"),
         ({"trials": 0}, "--trials is 0"),
         ({"seed": -1}, "--seed is -1"),
-        ({"suite": ("libero_long",)}, "no suite"),
+        ({"suite": ("libero_gaol",)}, "no suite"),
         ({"zero_bridge": True}, "no bridge"),
     ],
 )
@@ -165,3 +156,47 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, changes, 
     with pytest.raises(AffordwireError, match=cause):
         evaluate(Wanderer(), tmp_path / "out", replace(SETTINGS, **changes))
     assert not (tmp_path / "out").exists()
+
+
+def test_a_later_video_shows_the_recorded_episode_whatever_the_policy_now_does(tmp_path):
+    settings = replace(SETTINGS, tasks=(7,))
+    evaluate(Wanderer(), tmp_path, settings)
+    evaluate(
+        Wanderer(lambda _, actions: actions.fill(1), has_head=True),
+        tmp_path,
+        replace(settings, videos=6),
+    )
+    for outcome in read_outcomes(tmp_path):
+        _, *frames = imageio_ffmpeg.read_frames(outcome.video(tmp_path))
+        assert len(frames) == -(-outcome.steps // 8) + 1
+    assert len(list(tmp_path.glob("videos/*.mp4"))) == 6
+
+
+def test_an_episode_without_its_actions_is_filmed_only_if_it_ends_as_recorded(tmp_path, capsys):
+    settings = replace(SETTINGS, tasks=(7,))
+    evaluate(Wanderer(), tmp_path, settings)
+    for path in tmp_path.glob("actions/*"):
+        path.write_bytes(path.read_bytes()[:300] + bytes(8) + path.read_bytes()[308:])
+    evaluate(Wanderer(lambda _, actions: actions.fill(10)), tmp_path, replace(settings, videos=1))
+    assert not list(tmp_path.glob("videos/*.mp4")) and "has no video" in capsys.readouterr().err
+    evaluate(Wanderer(), tmp_path, replace(settings, videos=1))
+    assert len(list(tmp_path.glob("videos/*.mp4"))) == 2
+
+
+def test_each_cause_in_each_task_gets_one_filmstrip_without_being_asked(tmp_path):
+    summary = evaluate(Wanderer(), tmp_path, replace(SETTINGS, workers=3))
+    pictured = [one for one in read_outcomes(tmp_path) if one.filmstrip(tmp_path).exists()]
+    assert [(one.task_index, one.failure) for one in pictured] == [
+        (0, "no-contact"),
+        (7, "no-contact"),
+    ]
+    assert summary["failures"] == {"no-contact": 12 - summary["successes"]}
+
+
+def test_the_summary_says_how_its_protocol_departs_from_the_benchmarks(tmp_path):
+    assert evaluate(Wanderer(), tmp_path, SETTINGS)["departures"] == [
+        "Only 2 of the 10 tasks of libero_goal.",
+        "Step limit 30 on libero_goal, not the benchmark's 300.",
+        "Trials a task: 6, not the benchmark's 50.",
+        "Frames rendered at 16 px, not 256.",
+    ]

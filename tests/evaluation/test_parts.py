@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from affordwire.errors import AffordwireError
-from affordwire.evaluation.plan import Episode
 from affordwire.evaluation.pool import Backlog
-from affordwire.evaluation.records import read_outcomes, read_versioned
+from affordwire.evaluation.protocol import read_versioned
+from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.statistics import wilson_interval
 from affordwire.overlay import filmstrip, overlay
-from affordwire.sim.episode import Task
+from affordwire.sim.episode import Episode, Task
 
 
 @given(st.integers(0, 500), st.integers(0, 500))
@@ -51,8 +51,8 @@ def test_damaged_and_newer_records_are_named(tmp_path):
     (tmp_path / "episodes.jsonl").write_text("{}\n")
     with pytest.raises(AffordwireError, match="Line 1 of"):
         read_outcomes(tmp_path)
-    (tmp_path / "summary.json").write_text('{"format_version": 2}')
-    with pytest.raises(AffordwireError, match="format 2"):
+    (tmp_path / "summary.json").write_text('{"format_version": 3}')
+    with pytest.raises(AffordwireError, match="format 3"):
         read_versioned(tmp_path / "summary.json")
 
 
@@ -64,5 +64,5 @@ def test_the_heat_lies_where_the_map_says_in_each_view():
     assert np.argwhere(left == left.max()).mean(axis=0) == pytest.approx([9.5, 49.5])
     assert np.argwhere(right == right.max()).mean(axis=0) == pytest.approx([41.5, 17.5])
     assert left.max() > 180 > 10 * right.max()
-    strip = np.asarray(filmstrip([picture], count=3))[..., 0]
+    strip = np.asarray(filmstrip([picture] * 3))[..., 0]
     assert np.array_equal(strip, np.tile(np.vstack([left, right]), 3))

@@ -60,15 +60,26 @@ def test_every_bit_is_the_same_for_any_worker_count_and_after_a_resume(tmp_path,
 def test_a_users_own_task_runs_from_the_command_line(tmp_path, capsys):
     stock = find_tasks(["libero_goal"], [7])[0].bddl.read_text()
     bddl = tmp_path / "ma tâche.bddl"
-    bddl.write_text(stock.replace("(:init", "(:init (Turnon flat_stove_1)"))  # Solved at once.
+    bddl.write_text(stock)
     command = ["eval", str(untrained_checkpoint(tmp_path)), "--suite", str(bddl), "--draft"]
-    command += ["--trials", "2", "--workers", "1", "--out", str(tmp_path / "out"), "--zero-bridge"]
+    command += [
+        "--trials",
+        "2",
+        "--workers",
+        "1",
+        "--out",
+        str(tmp_path / "out"),
+        "--zero-bridge",
+        "--max-steps",
+        "9",
+    ]
     with pytest.raises(SystemExit, match="Use --fresh-scenes"):
         main(command)
     main([*command, "--fresh-scenes"])
-    assert "100.0% (34.2 to 100.0) in 2 episodes" in capsys.readouterr().out
+    assert "0.0% (0.0 to 65.8) in 2 episodes" in (printed := capsys.readouterr().out)
+    assert "not one of LIBERO's suites. Its step limit was 9." in printed
     assert [(one.task, one.steps) for one in read_outcomes(tmp_path / "out")] == [
-        ("ma tâche", 1)
+        ("ma tâche", 9)
     ] * 2
     protocol = json.loads((tmp_path / "out/summary.json").read_text())["protocol"]
     assert protocol["zero_bridge"]

@@ -4,13 +4,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from affordwire import memory
 from affordwire.errors import AffordwireError
-from affordwire.workers import WorkerDied, default_workers, shard, spread
+from affordwire.workers import WORKER_BYTES, WorkerDied, default_workers, shard, spread
 
 
 def test_each_job_is_done_once_in_a_one_thread_process_without_the_parents_imports():
@@ -49,7 +51,8 @@ def running(process):
 @pytest.mark.parametrize("send, number", [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
 def test_workers_end_quietly_with_their_parent(send, number):
     script = """
-import itertools, os, time
+import itertools, os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 from affordwire.workers import spread
 try:
     for process in spread(lambda _: time.sleep(0.05) or os.getpid(), itertools.count(), 2):
@@ -83,3 +86,49 @@ def test_the_ranks_shares_are_even_and_make_up_the_whole(length, count):
 def test_local_ranks_divide_the_cores(monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(default_workers()))
     assert default_workers() == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_busy_workers_clean_up_and_end_at_once_with_their_parent(tmp_path, number):
+    script = f"""
+import os, pathlib, time
+from affordwire.files import atomic
+from affordwire.workers import spread
+def work(name):
+    with atomic(pathlib.Path({str(tmp_path)!r}, name)):
+        os.write(1, b"begun\\n")
+        time.sleep(100)
+list(spread(work, "ab", 2))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as run:
+        assert [run.stdout.readline() for _ in "ab"] == [b"begun\n"] * 2
+        run.send_signal(number)
+        run.communicate(timeout=20)  # The pipe closes when the last worker has ended.
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "membership, folder, limit, stat",
+    [
+        ("0::/job/step", "job", "memory.max", "anon"),
+        ("4:cpu:/\n3:memory:/job/step", "memory/job", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_the_default_workers_fit_a_containers_limit(
+    tmp_path, monkeypatch, membership, folder, limit, stat
+):
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr(
+        "psutil.virtual_memory", lambda: SimpleNamespace(available=20 * WORKER_BYTES)
+    )
+    assert default_workers() == 20
+    memory.MEMBERSHIP.write_text(membership)
+    for name, value in (folder, 6 * WORKER_BYTES), (f"{folder}/step", "max"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / limit).write_text(f"{value}\n")
+        (tmp_path / name / "memory.stat").write_text(
+            f"file {WORKER_BYTES}\n{stat} {WORKER_BYTES}\n"
+        )
+    assert default_workers() == 5

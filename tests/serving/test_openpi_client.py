@@ -48,9 +48,13 @@ def test_openpis_client_gets_what_our_own_gets(tmp_path, policy, monkeypatch):
     with served(policy) as url:
         command = [python, "-c", SCRIPT, url.rpartition(":")[2], tmp_path / "views.npy"]
         actions, refusal = json.loads(subprocess.check_output(command, timeout=60))
-        remote = RemotePolicy(url)
-        (ours,) = remote.act_batch([Observation(views, "turn on the stove", np.zeros(8))])
-        remote.close()
+        remote = RemotePolicy(url, "sesame")
+        remote.sent_size = 224
+        remote.start_episode("e")
+        (ours,) = remote.act_batch(
+            [Observation(views, "turn on the stove", np.zeros(8), episode="e")]
+        )
+        remote.end_episode("e")
     assert np.array_equal(actions, ours.actions)
     assert ours.actions.std() > 0.01
     assert "lacks observation/image" in refusal

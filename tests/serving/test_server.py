@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -19,12 +20,12 @@ from websockets.sync.client import connect
 from affordwire.cli import main
 from affordwire.conventions import Rendering
 from affordwire.errors import AffordwireError
-from affordwire.interface import Observation, Prediction
+from affordwire.interface import Observation, Policy, Prediction
 from affordwire.serving import server
 from affordwire.serving.batcher import Batcher
 from affordwire.serving.client import RemotePolicy
 from affordwire.serving.wire import API_KEY_VARIABLE, MAX_MESSAGE_BYTES, pack, unpack
-from tests.stand_ins import line_images, served
+from tests.stand_ins import Counter, line_images, served
 
 VIEWS = line_images(0, 224)
 OPENPI = {
@@ -36,7 +37,7 @@ OPENPI = {
 EXAMPLE = {"image": list(VIEWS), "lang": "turn on the stove"}
 
 
-class Echo:
+class Echo(Policy):
     """Answers with what it was given: a pixel of each view, the prompt's length and the state."""
 
     fingerprint, chunk, rendering = "echo", 8, Rendering()
@@ -216,11 +217,10 @@ def test_a_key_is_checked_on_every_connection_but_not_on_the_health_route(monkey
         assert health(url)[0] == 200
         with client(url, additional_headers={"Authorization": "Api-Key open sesame"}) as ask:
             assert "actions" in ask(OPENPI)
-        RemotePolicy(url).close()
-        for key in "", "open sesam":
-            monkeypatch.setenv(API_KEY_VARIABLE, key)
-            with pytest.raises(AffordwireError, match=f"HTTP 401.*{API_KEY_VARIABLE}"):
-                RemotePolicy(url)
+        assert RemotePolicy(url, "open sesame").fingerprint == "echo"
+        for key in None, "open sesam":
+            with pytest.raises(AffordwireError, match=r"HTTP 401.*--api-key-env"):
+                RemotePolicy(url, key)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
@@ -273,3 +273,31 @@ def test_the_command_serves_on_loopback_without_the_simulator_until_it_is_stoppe
         finally:
             process.send_signal(signal.SIGTERM)
         assert (process.communicate(timeout=20)[1], process.returncode) == (b"", 0)
+
+
+def test_a_message_of_too_many_entries_is_refused_before_they_are_built():
+    nested = b"".join([b"\xdc\x27\x10", b"\x80" * 9_999] * 1_000)  # Each list ends in the next.
+    for frame in nested, msgpack.packb({"a": [[0] * 10_000] * 1_000}):
+        tracemalloc.start()
+        with pytest.raises(AffordwireError, match="over 10000 items"):
+            unpack(frame)
+        assert tracemalloc.get_traced_memory()[1] < 3 * len(frame)
+        tracemalloc.stop()
+
+
+def test_a_served_policys_memory_stays_within_each_clients_episode():
+    def chunks_so_far(ask, episode, step):
+        return round(40 * ask(OPENPI | {"episode": episode, "step": step})["actions"][0, 0])
+
+    with served(policy := Counter()) as url, client(url) as one, client(url) as other:
+        assert one.metadata["episodes"] and "has memory" in one(OPENPI)
+        turns = [
+            (one, "a", 0),
+            (other, "a", 0),
+            (one, "a", 8),
+            (one, "b", 16),
+            (other, "a", 8),
+            (other, "a", 0),
+        ]
+        assert [chunks_so_far(*turn) for turn in turns] == [1, 1, 2, 1, 2, 1]
+    assert (policy.started, policy.seen) == (4, {})

@@ -14,6 +14,9 @@ COMMANDS = {
     "prepare": "render demonstrations into a training dataset",
     "train": "train a policy, or resume its training",
     "eval": "evaluate a checkpoint or a policy server in closed loop",
+    "compare": "test the differences between evaluations of the same episodes",
+    "play": "film one episode of an instruction, with the policy's heatmaps",
+    "film": "film recorded episodes from their actions",
     "study": "train and evaluate the paper's grid of variants",
     "report": "write the page for a study or an evaluation",
     "serve": "answer openpi's and StarVLA's clients",
@@ -27,12 +30,20 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="affordwire", description="Contact labels, affordance policies and LIBERO evaluation."
     )
+    parser.add_argument("--version", "-V", action="store_true", help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
+    if arguments[:1] in (["--version"], ["-V"]):
+        from importlib.metadata import version
+
+        print(f"affordwire {version('affordwire')}")
+        sys.exit(0)
     command = parser.parse_args(arguments[:1]).command
     try:
-        import_module(f"{__name__}.{command}").main(arguments[1:])
+        from affordwire.cli.arguments import expand_home
+
+        import_module(f"{__name__}.{command}").main(list(map(expand_home, arguments[1:])))
     except (AffordwireError, OSError) as error:
         sys.exit(f"affordwire {command}: {error}")
     except ModuleNotFoundError as error:

@@ -14,21 +14,28 @@ class Options:
     """Evaluate a policy in closed loop. The same command again resumes."""
 
     policy: tyro.conf.Positional[str]
-    """A checkpoint's folder or Hub id, or ws://HOST:PORT for a server with openpi's protocol."""
+    """A checkpoint's folder or Hub id, or ws://HOST:PORT for openpi's or StarVLA's server."""
     out: Path
     """The folder for episodes.jsonl, summary.json and the videos."""
     settings: EvalSettings
 
 
 def main(arguments: list[str]) -> None:
-    options = parse_arguments(Options, arguments, "affordwire eval")
+    options = parse_arguments(Options, arguments, "affordwire eval", negations=False)
+    from affordwire.evaluation.protocol import suite_label
     from affordwire.evaluation.run import evaluate
     from affordwire.evaluation.statistics import describe
+    from affordwire.workers import ranks
 
     summary = evaluate(options.policy, options.out, options.settings)
-    if not summary["complete"]:
-        print("This rank's episodes are done. The last rank to finish writes the summary.")
+    if ranks()[0] > 0:
         return
-    for name, rates in (summary["suites"] | {"all": summary}).items():
-        print(f"{name:<16}{describe(rates)} in {rates['episodes']} episodes")
+    rows = {suite_label(name, len(one["tasks"])): one for name, one in summary["suites"].items()}
+    width = max(map(len, rows))
+    for name, rates in (rows | {"all": summary}).items():
+        print(f"{name:<{width}}  {describe(rates)} in {rates['episodes']} episodes")
+    if failures := summary["failures"]:
+        print("Failures:", ", ".join(f"{count} {cause}" for cause, count in failures.items()))
+    if departures := summary["departures"]:
+        print("This departs from the benchmark's protocol:", *departures, sep="\n  ")
     print(f"Results are in {options.out}.")

@@ -34,6 +34,6 @@ def closed_loop_check(dataset: Dataset, trials: int) -> Callable[[Path, Path], f
     def success_rate(checkpoint: Path, out: Path) -> float:
         if out.exists():  # From a step that is being made again.
             shutil.rmtree(out)
-        return evaluate(checkpoint, out, settings, tasks=tasks, sharded=False)["success_rate"]
+        return evaluate(checkpoint, out, settings, tasks=tasks)["success_rate"]
 
     return success_rate

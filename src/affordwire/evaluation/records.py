@@ -1,25 +1,29 @@
-"""An evaluation's folder: its protocol, a line for each finished episode, and the summary."""
+"""What an evaluation records of each episode, and the summary of those records."""
 
 import json
-import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from affordwire.errors import AffordwireError
+from affordwire.evaluation.failures import CAUSES, Cause
+from affordwire.evaluation.protocol import FORMAT_VERSION, Protocol, departures
 from affordwire.evaluation.statistics import tally
-from affordwire.files import atomic, claim, read_json, write_json
+from affordwire.files import validate
 
-FORMAT_VERSION = 1
+EPISODES = "episodes.jsonl"
+SUMMARY = "summary.json"
+
+Key = tuple[str, int, int]
+"""An episode's suite, task index and trial."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One line of `episodes.jsonl`."""
+    """One line of `episodes.jsonl`. Format 1 has none of the last three fields."""
 
     suite: str
     task: str
@@ -27,111 +31,89 @@ class Outcome:
     trial: int
     success: bool
     steps: int
+    touched: tuple[str, ...] | None = None
+    """The objects that the gripper made lasting contact with, in order."""
+    progress: float | None = None
+    """The largest share of the goal's conditions that held at once."""
+    failure: Cause | None = None
 
     @property
-    def key(self) -> tuple[str, int, int]:
+    def key(self) -> Key:
         return self.suite, self.task_index, self.trial
 
+    def ends_like(self, other: "Outcome") -> bool:
+        return (self.success, self.steps) == (other.success, other.steps)
+
     def video(self, folder: Path) -> Path:
-        """Where the episode's video is, if it was filmed. Its filmstrip has the suffix `.jpg`."""
+        """Where the episode's video is, if it was filmed."""
         ending = "success" if self.success else "failure"
-        return folder / f"videos/{self.suite}-task{self.task_index}-trial{self.trial}-{ending}.mp4"
+        return folder / "videos" / f"{episode_name(self.key)}-{ending}.mp4"
+
+    def filmstrip(self, folder: Path) -> Path:
+        """Where its filmstrip is, if it has one. It needs no video."""
+        return self.video(folder).with_suffix(".jpg")
+
+    def actions(self, folder: Path) -> Path:
+        """Where its executed actions are."""
+        return folder / "actions" / f"{episode_name(self.key)}.npz"
 
 
-class Records:
-    """Writes the folder. Any number of processes that share its protocol may do so at once."""
-
-    def __init__(self, folder: Path, protocol: dict[str, Any]) -> None:
-        self.folder, self.protocol = folder, {"format_version": FORMAT_VERSION} | protocol
-        folder.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(folder / ".episodes.lock")
-        with self._lock:
-            if (folder / "protocol.json").exists():
-                claim(folder / "protocol.json", self.protocol)
-            elif (folder / "episodes.jsonl").exists() or (folder / "summary.json").exists():
-                raise AffordwireError(
-                    f"{folder} holds results without a protocol.json, so they cannot be resumed. "
-                    "Choose another --out."
-                )
-
-    def read(self) -> list[Outcome]:
-        with self._lock:
-            return read_outcomes(self.folder)
-
-    def add(self, outcome: Outcome) -> None:
-        # The first episode claims the folder: a run that never got one leaves it free.
-        with self._lock:
-            claim(self.folder / "protocol.json", self.protocol)
-            with (self.folder / "episodes.jsonl").open("a+b") as file:
-                file.seek(max(0, file.tell() - 1))
-                if file.read(1) not in (b"", b"\n"):
-                    file.seek(0)
-                    file.truncate(file.read().rfind(b"\n") + 1)
-                file.write(_lines([outcome]))
-                file.flush()
-                os.fsync(file.fileno())
-
-    def conclude(self) -> dict[str, Any]:
-        """The summary so far. Only a complete one is written, and its episodes are then sorted."""
-        with self._lock:
-            outcomes = read_outcomes(self.folder)
-            summary = summarise(outcomes, self.protocol)
-            if summary["complete"]:
-                with atomic(self.folder / "episodes.jsonl") as scratch:
-                    scratch.write_bytes(_lines(outcomes))
-                write_json(self.folder / "summary.json", summary)
-        return summary
+def episode_name(key: Key) -> str:
+    """The episode's name in files, and for a policy with memory."""
+    suite, index, trial = key
+    return f"{suite}-task{index}-trial{trial}"
 
 
 def read_outcomes(folder: Path) -> list[Outcome]:
     """The finished episodes in order. A last line that a kill or a full disk cut short is not."""
-    path = folder / "episodes.jsonl"
-    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    path = folder / EPISODES
+    lines = path.read_bytes().split(b"\n") if path.exists() else []
     outcomes = {}
     for number, line in enumerate(lines, start=1):
-        try:
-            outcome = Outcome(**json.loads(line))
-        except (ValueError, TypeError) as error:
+        if outcome := parse_outcome(line):
+            outcomes[outcome.key] = outcome
+        elif line.strip() and number < len(lines):
             raise AffordwireError(
-                f"Line {number} of {path} is damaged. Delete it, and that episode will run again."
-            ) from error
-        outcomes[outcome.key] = outcome
+                f"Line {number} of {path} is damaged. Repeat the `affordwire eval` command, which "
+                "runs that episode again."
+            )
     return [outcomes[key] for key in sorted(outcomes)]
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
-    """A JSON record of results, unless a later affordwire wrote it."""
-    record = read_json(path)
-    version = record.get("format_version") if isinstance(record, dict) else None
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise AffordwireError(
-            f"{path} has results format {version}, and this affordwire reads up to "
-            f"{FORMAT_VERSION}. If affordwire wrote it, upgrade affordwire."
-        )
-    return record
+def parse_outcome(line: bytes) -> Outcome | None:
+    """None for a line that is blank or damaged."""
+    try:
+        return validate(Outcome, json.loads(line), EPISODES)
+    except (ValueError, RecursionError, AffordwireError):
+        return None
 
 
-def summarise(outcomes: list[Outcome], protocol: dict[str, Any]) -> dict[str, Any]:
+def to_lines(outcomes: Iterable[Outcome]) -> bytes:
+    return "".join(json.dumps(asdict(outcome)) + "\n" for outcome in outcomes).encode()
+
+
+def summarise(outcomes: Sequence[Outcome], protocol: Protocol) -> dict[str, Any]:
+    """The content of `summary.json`, from outcomes in the order of `read_outcomes`."""
     suites = {}
     for suite, members in groupby(outcomes, lambda outcome: outcome.suite):
-        tasks = {
-            task: [outcome.success for outcome in trials]
-            for task, trials in groupby(members, lambda outcome: (outcome.task_index, outcome.task))
-        }
-        suites[suite] = tally([success for trials in tasks.values() for success in trials]) | {
-            "tasks": [
-                {"task": name, "task_index": index} | tally(trials)
-                for (index, name), trials in tasks.items()
-            ]
-        }
+        in_suite = list(members)
+        by_task = groupby(in_suite, lambda outcome: (outcome.task_index, outcome.task))
+        tasks = [
+            {"task": name, "task_index": index} | _rates(list(trials))
+            for (index, name), trials in by_task
+        ]
+        suites[suite] = _rates(in_suite) | {"tasks": tasks}
     return {
         "format_version": FORMAT_VERSION,
-        "complete": len(outcomes) == len(protocol["tasks"]) * protocol["trials"],
-        **tally([outcome.success for outcome in outcomes]),
+        "complete": len(outcomes) == len(protocol.tasks) * protocol.trials,
+        **_rates(outcomes),
+        "departures": departures(protocol),
         "suites": suites,
-        "protocol": protocol,
+        "protocol": protocol.to_json(),
     }
 
 
-def _lines(outcomes: Iterable[Outcome]) -> bytes:
-    return "".join(json.dumps(asdict(outcome)) + "\n" for outcome in outcomes).encode()
+def _rates(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    counts = Counter(outcome.failure for outcome in outcomes)
+    failures = {cause: counts[cause] for cause in CAUSES if counts[cause]}
+    return tally([outcome.success for outcome in outcomes]) | {"failures": failures}

@@ -3,108 +3,129 @@
 import zlib
 from collections.abc import Generator
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
 from affordwire.conventions import ACTION_DIM, CONTROL_HZ
 from affordwire.errors import AffordwireError
-from affordwire.evaluation.plan import Job
-from affordwire.evaluation.records import Outcome
+from affordwire.evaluation.job import Job, Result
+from affordwire.evaluation.records import Outcome, episode_name
+from affordwire.evaluation.trace import Trace
 from affordwire.files import atomic
-from affordwire.interface import Observation, Prediction
+from affordwire.interface import Observation, Policy, Prediction
 from affordwire.overlay import filmstrip, overlay, write_video
-from affordwire.serving.client import RemotePolicy
+from affordwire.sim.cameras import describe_renderer
 from affordwire.sim.oracle import oracle_point
 from affordwire.sim.stock import libero_envs
 from affordwire.sim.world import World
 
 VIDEO_SPEED = 2
 """How much faster than life a video plays."""
+FILMSTRIP_FRAMES = 6
 
-Shot = tuple[np.ndarray, np.ndarray | None]
+Frame = tuple[np.ndarray, np.ndarray | None]
+"""The views, and their heatmaps."""
+Rollout = Generator[Observation, Prediction, Result]
 
 
 class Simulator:
-    """Answers a job or a prediction with the episode's next observation, or with its outcome."""
+    """Answers a job or a prediction with the episode's next observation, or with its result."""
 
     def __init__(self) -> None:
         libero_envs()  # Slow to import, so do it while the parent loads the policy.
         self._world: World | None = None
-        self._remote: RemotePolicy | None = None
 
-    def __call__(self, message: Job | Prediction) -> Observation | Outcome:
+    def __call__(self, message: Job | Prediction) -> Observation | Result:
         try:
             if isinstance(message, Prediction):
-                return self._episode.send(message)
-            self._episode: Generator[Observation, Prediction, Outcome] = rollout(
-                self._world_for(message), message
-            )
-            observation = next(self._episode)
-            if not (url := message.rules.server):
-                return observation
-            self._remote = self._remote or RemotePolicy(url, message.rules.sent_size)
-            while True:
-                (prediction,) = self._remote.act_batch([observation], bool(message.film))
-                observation = self._episode.send(prediction)
+                return self._rollout.send(message)
+            self._rollout: Rollout = rollout(self._world_for(message), message)
+            if message.remote is not None:
+                self._play(message.remote, message)
+            return next(self._rollout)
         except StopIteration as end:
             return end.value
 
+    def _play(self, policy: Policy, job: Job) -> None:
+        observation, name = next(self._rollout), episode_name(job.episode.key)
+        policy.start_episode(name)
+        try:
+            while True:
+                (prediction,) = policy.act_batch([observation], job.wants_heatmaps)
+                observation = self._rollout.send(prediction)
+        finally:
+            policy.end_episode(name)
+
     def _world_for(self, job: Job) -> World:
-        if self._world is None or self._world.task != job.episode.task:
+        if self._world is None or self._world.rendering != job.protocol.rendering:
             if self._world:
                 self._world.close()
-            self._world = World(job.episode.task, job.rules.rendering)
+            self._world = World(job.episode.task, job.protocol.rendering)
         return self._world
 
 
-def rollout(world: World, job: Job) -> Generator[Observation, Prediction, Outcome]:
+def rollout(world: World, job: Job) -> Rollout:
     """Run one episode: yield each observation, and be sent the policy's answer to it."""
-    task, trial, rules = job.episode.task, job.episode.trial, job.rules
-    (world.start_fresh if rules.fresh_scenes else world.start_trial)(trial, rules.seed)
-    shots: list[Shot] = []
-    steps, success = 0, False
+    task, trial = job.episode.task, job.episode.trial
+    world.start(job.episode)
+    trace, frames, executed = Trace(world.environment), list[Frame](), list[np.ndarray]()
+    success = False
     for query in count():
-        observation = Observation(
-            world.images(),
-            task.instruction,
-            world.state(),
-            oracle=world.project(oracle_point(world.environment))[0] if rules.oracle else None,
-            noise_key=(rules.seed, zlib.crc32(task.name.encode()), trial, query),
-        )
+        observation = _observe(world, job, query, len(executed))
         prediction = yield observation
-        if job.film:
-            shots.append((observation.images, prediction.heatmaps))
-        actions = _executed(prediction.actions, job)
-        for action in actions[: task.max_steps - steps]:
-            steps += 1
-            if success := bool(world.step(action)):
+        if job.videos or job.filmstrips:
+            frames.append((observation.images, prediction.heatmaps))
+        chunk = _executed(prediction, job)
+        for action in chunk[: task.max_steps - len(executed)]:
+            success = bool(world.step(action))
+            executed.append(action)
+            trace.add(success)
+            if success:
                 break
-        if success or steps == task.max_steps:
+        if success or len(executed) == task.max_steps:
             break
-    outcome = Outcome(task.suite, task.name, task.index, trial, success, steps)
-    if success in job.film:
-        _film([*shots, (world.images(), None)], outcome.video(job.folder), len(actions))
-    return outcome
+    actions = np.array(executed)
+    details = trace.conclude(actions)
+    outcome = Outcome(task.suite, task.name, task.index, trial, success, len(actions), *details)
+    if job.wants_pictures_of(outcome):
+        _write_pictures([*frames, (world.images(), None)], outcome, job, len(chunk))
+    return Result(outcome, actions, describe_renderer())
 
 
-def _executed(actions: np.ndarray, job: Job) -> Float[np.ndarray, "execute 7"]:
+def _observe(world: World, job: Job, query: int, step: int) -> Observation:
+    episode = job.episode
+    return Observation(
+        world.images(),
+        episode.task.instruction,
+        world.state(),
+        oracle=world.project(oracle_point(world.environment))[0] if job.protocol.oracle else None,
+        noise_key=(episode.seed, zlib.crc32(episode.task.name.encode()), episode.trial, query),
+        episode=episode_name(episode.key),
+        step=step,
+    )
+
+
+def _executed(prediction: Prediction, job: Job) -> Float[np.ndarray, "execute 7"]:
     """The part of a chunk that is executed. A broken chunk stops the run: it is no failed trial."""
+    actions, execute = np.asarray(prediction.actions, np.float64), job.protocol.execute
     if actions.ndim != 2 or actions.shape[1] != ACTION_DIM or not len(actions):
         fault = f"have shape {actions.shape}, not (chunk, {ACTION_DIM}). Check the policy"
     elif not np.isfinite(actions).all():
         fault = "hold NaN or infinity. Check the policy's weights and precision"
-    elif len(actions) < (job.rules.execute or 0):
-        fault = f"number {len(actions)}, fewer than the {job.rules.execute} of --execute. Lower it"
+    elif len(actions) < (execute or 0):
+        fault = f"number {len(actions)}, fewer than the {execute} of --execute. Lower it"
     else:
-        return actions[: job.rules.execute]
+        return actions[:execute]
     raise AffordwireError(f"in {job.episode}, the policy's actions {fault}.")
 
 
-def _film(shots: list[Shot], video: Path, steps_per_shot: int) -> None:
+def _write_pictures(frames: list[Frame], outcome: Outcome, job: Job, steps_per_frame: int) -> None:
     """Write the frames that the policy saw, which cost no further rendering."""
-    frames = [overlay(*shot) for shot in shots]
-    with atomic(video.with_suffix(".jpg")) as scratch:
-        filmstrip(frames).save(scratch, quality=80)
-    write_video(video, frames, VIDEO_SPEED * CONTROL_HZ / steps_per_shot)
+    side = max(256, job.protocol.rendering.size // 2 * 2)  # H.264 needs an even size.
+    chosen = np.linspace(0, len(frames) - 1, FILMSTRIP_FRAMES).round().astype(int)
+    with atomic(outcome.filmstrip(job.folder)) as scratch:
+        filmstrip([overlay(*frames[index]) for index in chosen]).save(scratch, quality=80)
+    if outcome.success in job.videos:
+        pictures = [overlay(*frame, side) for frame in frames]
+        write_video(outcome.video(job.folder), pictures, VIDEO_SPEED * CONTROL_HZ / steps_per_frame)

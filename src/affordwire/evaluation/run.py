@@ -1,117 +1,179 @@
 """Closed-loop evaluation under the benchmark's common protocol."""
 
-import hashlib
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from affordwire.conventions import CONTROL_HZ, IMAGE_CONVENTION
-from affordwire.errors import AffordwireError
-from affordwire.evaluation.films import Films
-from affordwire.evaluation.plan import Episode, Job
+from affordwire.conventions import Rendering
+from affordwire.evaluation.episodes import describe_tasks, list_episodes
+from affordwire.evaluation.folder import ResultsFolder
+from affordwire.evaluation.job import Job, Result
+from affordwire.evaluation.pictures import Quota
+from affordwire.evaluation.policy import OpenPolicy, open_policy
 from affordwire.evaluation.pool import Pool
-from affordwire.evaluation.records import Records, read_outcomes
+from affordwire.evaluation.protocol import Protocol, TaskRecord
+from affordwire.evaluation.records import SUMMARY, episode_name
+from affordwire.evaluation.replay import replay_episodes
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.evaluation.subject import Subject, open_subject
 from affordwire.interface import Actor
-from affordwire.sim.bddl import read_bddl
-from affordwire.sim.episode import Task
-from affordwire.sim.init_states import init_states
-from affordwire.sim.installation import simulator_versions
+from affordwire.sim.episode import Episode, Task
+from affordwire.sim.installation import assets_fingerprint, simulator_versions
 from affordwire.suites.tasks import find_tasks
-from affordwire.workers import count_workers, shard
+from affordwire.suites.variations import find_variations
+from affordwire.workers import count_workers, ranks, shard
+
+EARLY_WORKERS = 2
+"""Workers that start while the policy loads. The memory that it leaves decides on the rest."""
+WORKERS_PER_CORE_WITH_GPU = 1.5
+"""So that the cores simulate other episodes while a batch waits for the GPU."""
+POLL_SECONDS = 0.5
 
 
 def evaluate(
     policy: str | Path | Actor,
-    out: Path,
+    out: str | Path,
     settings: EvalSettings,
     *,
     tasks: Sequence[Task] | None = None,
-    sharded: bool = True,
 ) -> dict[str, Any]:
-    """Run the episodes that `out` still lacks, and return the summary.
+    """Run the episodes that `out` still lacks.
 
-    `policy` is a checkpoint's folder or Hub id, a server's `ws://` address, or an actor. `tasks`
-    replaces the settings' suites. Under torchrun each rank runs its share, unless `sharded` is
-    off; the last to finish writes the summary, and the others return one that is not `complete`.
+    Processes that are given the same `out`, such as torchrun's ranks, share the episodes. Each
+    returns once all are finished.
+
+    Args:
+        policy: A checkpoint's folder, file or Hub id, a server's `ws://` address, or an object
+            with the members of `affordwire.interface.Policy`, of which it needs only `act_batch`.
+        out: The folder for the results.
+        settings: The tasks and the protocol.
+        tasks: Takes the place of the settings' suites.
+
+    Returns:
+        The content of `summary.json`, with `success_rate` from 0 to 1 and its 95% `interval`.
+
+    Raises:
+        AffordwireError: If `out` holds the results of another policy or protocol, or if the
+            policy, the server or a task is faulty. A fault never counts as a failed trial.
     """
-    out = Path(out)
-    tasks = tasks or find_tasks(settings.suite, settings.tasks)
+    out = Path(out).expanduser()
+    tasks = tasks or find_tasks(settings.suite, settings.tasks, settings.modules)
     tasks = [replace(task, max_steps=settings.max_steps or task.max_steps) for task in tasks]
-    scenes = describe_scenes(tasks, settings)
-    finished = read_outcomes(out) if (out / "protocol.json").exists() else []
-    films = Films(out, settings.videos, finished)
-    skipped = {outcome.key for outcome in finished} - films.retakes.keys()
-    mine = _episodes(tasks, settings.trials, sharded)
-    waiting = [episode for episode in mine if episode.key not in skipped]
+    records = describe_tasks(tasks, settings.trials, settings.fresh_scenes)
+    early = min(EARLY_WORKERS, count_workers(settings.workers), len(tasks) * settings.trials)
     with (
-        closing(Pool(min(count_workers(settings.workers), len(waiting)))) as pool,
-        open_subject(policy, settings) as subject,
+        closing(Pool(0 if (out / SUMMARY).exists() else early)) as pool,
+        open_policy(policy, settings) as opened,
     ):
-        records = Records(out, _protocol(subject, settings) | scenes)
-        outcomes = pool.run(
-            waiting,
-            lambda episode: Job(episode, subject.rules, out, films.wanted(episode)),
-            subject.act,
+        protocol = make_protocol(opened, records, settings)
+        with closing(ResultsFolder(out, protocol, settings.resume)) as folder:
+            evaluation = _Evaluation(opened, pool, folder, list_episodes(tasks, protocol), settings)
+            evaluation.run()
+            summary = folder.conclude()
+            if ranks()[0] == 0:
+                evaluation.film_the_rest()
+    return summary
+
+
+def make_protocol(
+    opened: OpenPolicy,
+    tasks: dict[str, TaskRecord],
+    settings: EvalSettings,
+) -> Protocol:
+    """The settings with the policy's defaults filled in. It is saved, and workers follow it."""
+    policy = opened.policy
+    return Protocol(
+        opened.record,
+        tasks,
+        settings.trials,
+        settings.seed,
+        settings.fresh_scenes,
+        Rendering(settings.size or policy.rendering.size, settings.draft),
+        simulator_versions(),
+        {one.name: one.level for one in find_variations(settings.vary, settings.vary_level)},
+        sent_size=opened.sent_size,
+        execute=settings.execute or policy.action_steps or policy.chunk,
+        ensemble=settings.ensemble_decay if settings.ensemble else None,
+        zero_bridge=settings.zero_bridge,
+        oracle=policy.needs_oracle,
+        assets=assets_fingerprint(),
+    )
+
+
+class _Evaluation:
+    def __init__(
+        self,
+        opened: OpenPolicy,
+        pool: Pool,
+        folder: ResultsFolder,
+        episodes: list[Episode],
+        settings: EvalSettings,
+    ) -> None:
+        self._opened, self._pool, self._folder, self._episodes = opened, pool, folder, episodes
+        self._videos = settings.videos
+        self._quota = Quota(folder.path, settings.videos, folder.finished.values())
+        per_core = WORKERS_PER_CORE_WITH_GPU if opened.on_gpu else 1
+        self._workers = count_workers(settings.workers, per_core)
+
+    def run(self) -> None:
+        finished, total = self._folder.finished, len(self._episodes)
+        if finished:
+            _announce(f"Reusing {len(finished)} of {total} episodes from {self._folder.path}.")
+        if len(finished) == total:
+            return
+        self._pool.grow(min(self._workers, total - len(finished)))
+        self._opened.policy.warm_up(self._opened.record.batch or 1)
+        with tqdm(desc="eval", total=total, initial=len(finished), unit="episode") as bar:
+            for result in self._results():
+                self._folder.add(result)
+                self._quota.add(result.outcome)
+                rate = sum(outcome.success for outcome in finished.values()) / len(finished)
+                bar.set_postfix_str(f"success {rate:.1%}", refresh=False)
+                bar.update(len(finished) - bar.n)
+
+    def film_the_rest(self) -> None:
+        """Fill the quota of videos from episodes that were finished without one."""
+        folder = self._folder
+        finished = [folder.finished[episode.key] for episode in self._episodes]
+        quota = Quota(folder.path, self._videos, finished)  # With the other ranks' videos.
+        wanted = {outcome.key: outcome for outcome in quota.unfilmed(finished)}
+        episodes = {one: wanted[one.key] for one in self._episodes if one.key in wanted}
+        self._pool.grow(min(self._workers, len(episodes)))
+        policy = self._opened.policy
+        for lost in replay_episodes(self._pool, folder.path, folder.protocol, episodes, policy):
+            _announce(f"{episode_name(lost.key)} has no video: its actions are lost or damaged.")
+
+    def _results(self) -> Iterator[Result]:
+        """Run this rank's share, then the others' from its far end, then wait for what they run."""
+        waiting = self._waiting(shard(self._episodes))
+        while len(self._folder.finished) < len(self._episodes):
+            batch = self._opened.record.batch or 1
+            yield from self._pool.run(waiting, self._assign, self._opened.policy, batch)
+            self._folder.refresh()
+            previous, waiting = waiting, self._waiting(self._episodes[::-1])
+            if waiting == previous:
+                time.sleep(POLL_SECONDS)
+
+    def _waiting(self, episodes: Sequence[Episode]) -> list[Episode]:
+        return [episode for episode in episodes if episode.key not in self._folder.finished]
+
+    def _assign(self, episode: Episode) -> Job | None:
+        if episode.key in self._folder.finished or not self._folder.claim(episode.key):
+            return None
+        return Job(
+            episode,
+            self._folder.protocol,
+            self._folder.path,
+            self._opened.policy if self._opened.remote else None,
+            self._quota.videos(episode.task),
+            self._quota.filmstrips(episode.task),
         )
-        successes = 0
-        with tqdm(outcomes, "eval", len(waiting), unit="episode", disable=not waiting) as bar:
-            for count, outcome in enumerate(bar, start=1):
-                if outcome.key not in films.retakes:
-                    records.add(outcome)
-                    films.note(outcome)
-                successes += outcome.success
-                bar.set_postfix_str(f"success {successes / count:.1%}", refresh=False)
-    return records.conclude()
 
 
-def _episodes(tasks: Sequence[Task], trials: int, sharded: bool) -> list[Episode]:
-    """A rank takes its share of each suite, because some suites' episodes are much longer."""
-    suites: dict[str, list[Episode]] = {}
-    for task in tasks:
-        suites.setdefault(task.suite, []).extend(Episode(task, trial) for trial in range(trials))
-    return [episode for some in suites.values() for episode in (shard(some) if sharded else some)]
-
-
-def describe_scenes(tasks: Sequence[Task], settings: EvalSettings) -> dict[str, Any]:
-    """The simulator and the tasks, for the record. A digest notices an edited task file."""
-    described = {}
-    for task in tasks:
-        digest = hashlib.sha256(" ".join(read_bddl(task.bddl).split()).encode())
-        if not settings.fresh_scenes:
-            states = init_states(task)
-            if len(states) < settings.trials:
-                raise AffordwireError(
-                    f"{task.name} has {len(states)} init states, too few for {settings.trials} "
-                    "trials. Lower --trials, or use --fresh-scenes."
-                )
-            digest.update(states.tobytes())
-        described[f"{task.suite}/{task.index}"] = {
-            "name": task.name,
-            "instruction": task.instruction,
-            "max_steps": settings.max_steps or task.max_steps,
-            "digest": digest.hexdigest()[:16],
-        }
-    return {"simulator": simulator_versions(), "tasks": described}
-
-
-def _protocol(subject: Subject, settings: EvalSettings) -> dict[str, Any]:
-    """All but the scenes that results depend on. Workers and videos are not among it."""
-    rules = subject.rules
-    return {
-        "policy": subject.identity,
-        "zero_bridge": settings.zero_bridge,
-        "trials": settings.trials,
-        "seed": rules.seed,
-        "fresh_scenes": rules.fresh_scenes,
-        "rendering": asdict(rules.rendering),
-        "sent_size": rules.sent_size,
-        "execute": rules.execute,
-        "control_hz": CONTROL_HZ,
-        "image_convention": IMAGE_CONVENTION,
-    }
+def _announce(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,9 +1,11 @@
 """An evaluation's settings. Importing them costs nothing: there is no simulator here."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Literal
 
 from affordwire.errors import AffordwireError
+from affordwire.suites.variations import DEFAULT_LEVEL, find_variations
 
 PAPER_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 
@@ -16,6 +18,7 @@ RANGES = {
     "batch": (1, 1024),
     "videos": (0, 10_000),
     "workers": (1, 1024),
+    "ensemble_decay": (-10, 10),
 }
 
 
@@ -24,7 +27,7 @@ class EvalSettings:
     """What is evaluated, and how. The defaults are the benchmark's common protocol."""
 
     suite: tuple[str, ...] = PAPER_SUITES
-    """LIBERO's suites, or paths to BDDL files of your own."""
+    """LIBERO's suites, or BDDL files of your own, or folders of them."""
     tasks: tuple[int, ...] | None = None
     """Indices within each suite. By default, all its tasks."""
     trials: int = 50
@@ -34,13 +37,13 @@ class EvalSettings:
     fresh_scenes: bool = False
     """Sample new scenes in place of the benchmark's init states. Use it to choose settings."""
     zero_bridge: bool = False
-    """Silence the bridge while the head still runs."""
+    """Zero the bridge while the head still runs."""
     draft: bool = False
     """Render faster with thinned meshes. These are not the benchmark's pixels."""
     size: int | None = None
-    """Side of the rendered views. By default the checkpoint's own, or 256 for a server."""
+    """Side of the rendered views. By default the policy's own, or 256 if it names none."""
     execute: int | None = None
-    """Actions executed from each chunk. By default all of a checkpoint's, or 5 of a server's."""
+    """Actions executed from each chunk. By default all; 5 of openpi's; 1 with --ensemble."""
     max_steps: int | None = None
     """Steps after which an episode has failed. By default the suite's limit."""
     batch: int | None = None
@@ -50,9 +53,30 @@ class EvalSettings:
     videos: int = 0
     """Film this many successes and this many failures of each task."""
     workers: int | None = None
-    """Simulator processes. By default one for each core."""
+    """Simulator processes. By default one for each core, as far as the memory allows."""
+    vary: tuple[str, ...] = ()
+    """Variations of each scene: `layout` gives the movable objects new places."""
+    vary_level: int = DEFAULT_LEVEL
+    """The strength of the variations, from 1 to 5."""
+    ensemble: bool = False
+    """Average the actions that successive chunks predict for each step: temporal ensembling."""
+    ensemble_decay: float = 0.01
+    """With --ensemble, the i-th oldest prediction has the weight exp(-decay * i)."""
+    modules: tuple[str, ...] = ()
+    """Python modules or files that register your own object classes with LIBERO."""
+    resume: bool = False
+    """Your word that a policy without a fingerprint is the one that began --out."""
+    api_key_env: str | None = None
+    """The environment variable whose key is sent to the server. By default no key is sent."""
+    dialect: Literal["auto", "openpi", "starvla"] = "auto"
+    """The server's protocol. `auto` tells it from the server's first message."""
 
     def __post_init__(self) -> None:
+        for name in "suite", "vary", "modules":  # One name stands for a list of one.
+            given = getattr(self, name)
+            names = [given] if isinstance(given, str | PathLike) else given
+            object.__setattr__(self, name, tuple(map(str, names)))
+        find_variations(self.vary, self.vary_level)
         if not self.suite:
             raise AffordwireError("--suite is empty. Name a suite, or a BDDL file.")
         for name, (low, high) in RANGES.items():

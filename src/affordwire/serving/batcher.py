@@ -3,13 +3,14 @@
 import asyncio
 import queue
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from affordwire.errors import AffordwireError
-from affordwire.interface import Actor, Observation, Prediction
+from affordwire.interface import Observation, Policy, Prediction
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Batcher:
     Nothing waits for company: a batch is whatever arrived while the last one was computed.
     """
 
-    def __init__(self, actor: Actor, size: int) -> None:
-        self._actor, self._size = actor, size
+    def __init__(self, policy: Policy, size: int) -> None:
+        self._policy, self._size, self._in_use = policy, size, threading.Lock()
         self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="policy")
         self._thread.start()
@@ -35,6 +36,15 @@ class Batcher:
         request = _Request(observation, heatmaps, Future())
         self._waiting.put(request)
         return asyncio.wrap_future(request.answer)
+
+    async def between_batches(self, method: Callable[[str], None], episode: str) -> None:
+        """Call the policy's `start_episode` or `end_episode` while it is not acting."""
+
+        def call() -> None:
+            with self._in_use:
+                method(episode)
+
+        await asyncio.to_thread(call)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -51,19 +61,31 @@ class Batcher:
                 return
 
     def _compute(self, batch: list[_Request]) -> None:
+        observations = [request.observation for request in batch]
         try:
-            predictions = self._actor.act_batch(
-                [request.observation for request in batch],
-                any(request.heatmaps for request in batch),
-            )
-            if not all(np.isfinite(prediction.actions).all() for prediction in predictions):
-                raise AffordwireError("the policy's actions hold NaN or infinity for this input.")
+            with self._in_use:
+                predictions = self._policy.act_batch(
+                    observations, any(one.heatmaps for one in batch)
+                )
+            answers = [
+                (
+                    request,
+                    replace(one, actions=np.asarray(one.actions)),
+                    np.isfinite(one.actions).all(),
+                )
+                for request, one in zip(batch, predictions, strict=True)
+            ]
         except Exception as error:
-            if len(batch) == 1:
-                batch[0].answer.set_exception(error)
-                return
-            for request in batch:  # One client's request must not fail another's.
-                self._compute([request])
-        else:
-            for request, prediction in zip(batch, predictions, strict=True):
+            # One client's request must not fail another's. A policy with memory cannot try again.
+            for request in batch:
+                if len(batch) > 1 and self._policy.stateless:
+                    self._compute([request])
+                else:
+                    request.answer.set_exception(error)
+            return
+        for request, prediction, finite in answers:
+            if finite:
                 request.answer.set_result(prediction)
+            else:
+                fault = "the policy's actions hold NaN or infinity for this input."
+                request.answer.set_exception(AffordwireError(fault))

@@ -1,89 +1,168 @@
-"""A policy behind any server that speaks openpi's protocol."""
+"""A policy behind any server that speaks openpi's or StarVLA's protocol."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
+from affordwire.conventions import GRIPPER_CLOSED, GRIPPER_OPEN, Rendering
 from affordwire.errors import AffordwireError
-from affordwire.interface import Observation, Prediction
+from affordwire.interface import Observation, Policy, Prediction
 from affordwire.serving import wire
 
-OPENPI_SIZE = 224
-OPENPI_EXECUTE = 5
-PATIENCE = 600
+SENT_SIZE = 224
+"""Both peers' LIBERO clients render at 256 px, and resize to this."""
+OPENPI_ACTION_STEPS = 5
+STARVLA_OPTIONS = {"unnorm_key": None, "do_sample": False, "use_ddim": True, "num_ddim_steps": 10}
+TIMEOUT = 600
 """Seconds to wait for the server. Its first reply can include compiling the policy."""
+CLOSE_TIMEOUT = 2
 
 
-class RemotePolicy:
-    """One connection, which sends what openpi's LIBERO client sends.
+class RemotePolicy(Policy):
+    """Sends what the server's own LIBERO client sends, on a new connection for each episode.
 
-    Frames are resized to `size` as that client resizes them; None sends them as they are.
+    So a server that keeps its memory by connection never mixes two episodes.
     """
 
-    def __init__(self, url: str, size: int | None = OPENPI_SIZE) -> None:
-        self.url, self.size = url, size
-        key = wire.api_key()
-        self._stack = ExitStack()
-        with self._explained():
-            connection = connect(
-                url,
-                additional_headers={"Authorization": wire.authorization(key)} if key else None,
-                compression=None,
-                max_size=wire.MAX_MESSAGE_BYTES,
-                proxy=None,
-                open_timeout=PATIENCE,
-                ping_interval=None,  # openpi's server answers no ping while it computes.
+    def __init__(
+        self,
+        url: str,
+        key: str | None = None,
+        dialect: Literal["auto", "openpi", "starvla"] = "auto",
+    ) -> None:
+        self.url, self._key = url, key
+        self._connections: dict[str | None, _Connection] = {}
+        with self._explained(), closing(_Connection(url, key)) as first:
+            self.metadata = metadata = first.metadata
+            self.fingerprint = _fingerprint(metadata)
+            self.has_head = metadata.get("heatmaps") is True
+            self._ours = metadata.get("server") == "affordwire"
+            said = (
+                metadata.get("env") == "starvla_policy_server"
+                or "available_unnorm_keys" in metadata
             )
-            self._connection = self._stack.enter_context(connection)
-            self.metadata = self._receive()
+            self._starvla = dialect == "starvla" or (dialect == "auto" and said)
+            self.sent_size: int | None = SENT_SIZE
+            if self._ours:
+                self.rendering, self.sent_size = Rendering(_count(metadata, "image_size")), None
+            if self._ours or self._starvla:
+                self.chunk = _count(metadata, "action_chunk_size", optional=True)
+                self.action_steps = _count(metadata, "action_steps", optional=True)
+            else:
+                self.action_steps = OPENPI_ACTION_STEPS
+
+    def start_episode(self, episode: str) -> None:
+        with self._explained():
+            self._connections[episode] = connection = _Connection(self.url, self._key)
+        if (now := _fingerprint(connection.metadata)) != self.fingerprint:
+            self.end_episode(episode)
+            raise AffordwireError(
+                f"the server at {self.url} changed its weights during the evaluation: its "
+                f"fingerprint was {self.fingerprint}, and is now {now}."
+            )
+
+    def end_episode(self, episode: str) -> None:
+        if connection := self._connections.pop(episode, None):
+            connection.close()
 
     def act_batch(
         self, observations: Sequence[Observation], heatmaps: bool = False
     ) -> list[Prediction]:
+        if any(seen.episode not in self._connections for seen in observations):
+            raise AffordwireError("call start_episode before sending that episode's observations.")
+        ask = self._ask_starvla if self._starvla else self._ask_openpi
         with self._explained():
-            return [self._act(observation, heatmaps) for observation in observations]
+            return [ask(seen, heatmaps and self.has_head) for seen in observations]
 
-    def close(self) -> None:
-        self._stack.close()
-
-    def _act(self, observation: Observation, heatmaps: bool) -> Prediction:
-        request: dict = dict(
-            zip(wire.OPENPI_IMAGES, map(self._resize, observation.images), strict=True)
-        )
-        request |= {wire.OPENPI_STATE: observation.state, "prompt": observation.instruction}
-        if heatmaps and self.metadata.get("heatmaps"):
+    def _ask_openpi(self, seen: Observation, heatmaps: bool) -> Prediction:
+        request: dict[str, Any] = dict(zip(wire.OPENPI_IMAGES, self._views(seen), strict=True))
+        request |= {wire.OPENPI_STATE: seen.state, "prompt": seen.instruction}
+        if heatmaps:
             request["heatmaps"] = True
-        self._connection.send(wire.pack(request))
-        reply = self._receive()
-        if "actions" not in reply:
-            raise AffordwireError(f"its reply has no `actions`: {reply!r:.300}")
-        maps = reply.get("heatmaps") if "heatmaps" in request else None
-        return Prediction(np.asarray(reply["actions"], np.float64), maps)
+        if self.metadata.get("episodes") is True:
+            request |= {"episode": seen.episode, "step": seen.step}
+        if self._ours and seen.noise_key:
+            request["noise_key"] = seen.noise_key
+        reply = self._connections[seen.episode].ask(request)
+        return Prediction(_actions(reply), reply.get("heatmaps") if heatmaps else None)
 
-    def _resize(self, image: np.ndarray) -> np.ndarray:
-        if self.size is None:
-            return image
-        return np.asarray(
-            Image.fromarray(image).resize((self.size,) * 2, Image.Resampling.BILINEAR)
-        )
+    def _ask_starvla(self, seen: Observation, heatmaps: bool) -> Prediction:
+        example = {"image": self._views(seen), "lang": seen.instruction}
+        reply = self._connections[seen.episode].ask({"examples": [example], **STARVLA_OPTIONS})
+        if not isinstance(reply.get("data"), dict):
+            raise AffordwireError(f"it reported an error: {reply.get('error', reply)!r:.2000}")
+        batch = _actions(reply["data"])
+        if batch.ndim != 3 or len(batch) != 1:
+            raise AffordwireError(f"its actions have shape {batch.shape}, not (1, chunk, 7)")
+        actions, opening = batch[0], batch[0, :, -1]
+        command = np.where(opening > 0.5, GRIPPER_OPEN, GRIPPER_CLOSED)
+        actions[:, -1] = np.where(np.isfinite(opening), command, opening)
+        return Prediction(actions)
 
-    def _receive(self) -> dict:
-        frame = self._connection.recv(PATIENCE)
-        if isinstance(frame, str):
-            raise AffordwireError(f"it reported an error: {frame[-2000:].strip()}")
-        return wire.unpack(frame)
+    def _views(self, seen: Observation) -> list[np.ndarray]:
+        if self.sent_size is None:
+            return list(seen.images)
+        size, bilinear = (self.sent_size, self.sent_size), Image.Resampling.BILINEAR
+        return [np.asarray(Image.fromarray(view).resize(size, bilinear)) for view in seen.images]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except (AffordwireError, WebSocketException, OSError, ValueError, TypeError) as error:
-            self.close()
             raise AffordwireError(
                 f"the policy server at {self.url} failed: {str(error).rstrip('.')}. Check that it "
-                f"runs and speaks openpi's protocol; a key goes in {wire.API_KEY_VARIABLE}."
+                "runs and speaks openpi's or StarVLA's protocol. If it needs a key, name the "
+                "variable that holds it with --api-key-env."
             ) from error
+
+
+class _Connection:
+    def __init__(self, url: str, key: str | None) -> None:
+        with ExitStack() as stack:
+            self._socket = stack.enter_context(
+                connect(
+                    url,
+                    additional_headers={"Authorization": wire.authorization(key)} if key else None,
+                    compression=None,
+                    max_size=wire.MAX_MESSAGE_BYTES,
+                    proxy=None,
+                    open_timeout=TIMEOUT,
+                    close_timeout=CLOSE_TIMEOUT,
+                    ping_interval=None,  # openpi's server answers no ping while it computes.
+                )
+            )
+            self.metadata = self._receive()
+            self.close = stack.pop_all().close
+
+    def ask(self, request: dict[str, Any]) -> dict[Any, Any]:
+        self._socket.send(wire.pack(request))
+        return self._receive()
+
+    def _receive(self) -> dict[Any, Any]:
+        frame = self._socket.recv(TIMEOUT)
+        if isinstance(frame, str):
+            raise AffordwireError(f"it reported an error: {frame[-2000:].strip()}")
+        return wire.unpack(frame)
+
+
+def _actions(reply: dict[Any, Any]) -> np.ndarray:
+    if "actions" not in reply:
+        raise AffordwireError(f"its reply has no `actions`: {reply!r:.300}")
+    return np.array(reply["actions"], np.float64)
+
+
+def _fingerprint(metadata: dict[Any, Any]) -> str | None:
+    return None if metadata.get("fingerprint") in (None, "") else str(metadata["fingerprint"])
+
+
+def _count(metadata: dict[Any, Any], key: str, optional: bool = False) -> Any:
+    value = metadata.get(key)
+    if not (isinstance(value, int) and 0 < value <= 2048) and not (optional and value is None):
+        raise AffordwireError(f"its `{key}` is {value!r:.40}, not a number from 1 to 2048")
+    return value

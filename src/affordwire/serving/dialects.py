@@ -1,7 +1,8 @@
 """openpi's and StarVLA's requests and replies, in the terms of `affordwire.interface`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -29,7 +30,19 @@ class Openpi:
             )
         images = [self.payload[key] for key in OPENPI_IMAGES]
         state = _state(self.payload[OPENPI_STATE]) if needs_state else None
-        return [Observation(_views(images), _prompt(self.payload["prompt"]), state)]
+        seen = Observation(_views(images), _prompt(self.payload["prompt"]), state)
+        noise_key, episode, step = map(self.payload.get, ("noise_key", "episode", "step"))
+        if noise_key is not None:
+            if not (
+                isinstance(noise_key, list)
+                and len(noise_key) <= 8
+                and all(map(_is_count, noise_key))
+            ):
+                raise AffordwireError("`noise_key` must list up to 8 whole numbers, from 0.")
+            seen = replace(seen, noise_key=tuple(noise_key))
+        if isinstance(episode, str | int) and _is_count(step):
+            seen = replace(seen, episode=str(episode), step=step)
+        return [seen]
 
     def reply(self, predictions: Sequence[Prediction], milliseconds: float) -> dict[str, Any]:
         (prediction,) = predictions
@@ -97,6 +110,10 @@ class StarVla:
 def dialect_of(message: Mapping[str, Any]) -> Openpi | StarVla:
     starvla = "prompt" not in message and message.keys() & {"examples", "payload", "type"}
     return StarVla(message) if starvla else Openpi(message)
+
+
+def _is_count(value: Any) -> TypeGuard[int]:
+    return isinstance(value, int) and value >= 0
 
 
 def _views(images: Any) -> np.ndarray:

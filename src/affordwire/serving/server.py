@@ -18,11 +18,14 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 import affordwire
+from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
-from affordwire.interface import Policy
+from affordwire.interface import Actor, Policy
+from affordwire.policies import as_policy
 from affordwire.serving import wire
 from affordwire.serving.batcher import Batcher
 from affordwire.serving.dialects import Openpi, StarVla, dialect_of
+from affordwire.serving.episodes import CurrentEpisode
 from affordwire.serving.settings import ServeSettings
 from affordwire.threads import fitting_threads
 
@@ -34,32 +37,49 @@ _transport_log = logging.getLogger(f"{__name__}.transport")
 _transport_log.setLevel(logging.CRITICAL)
 
 
-def serve(source: str | Path, settings: ServeSettings) -> None:
-    """Serve a checkpoint until Ctrl-C or SIGTERM."""
+def serve(source: str | Path | Actor, settings: ServeSettings) -> None:
+    """Answer clients until Ctrl-C or SIGTERM.
+
+    Args:
+        source: A checkpoint's folder, file or Hub id, or an object as `evaluate` takes it.
+        settings: Where to listen, and how to compute.
+
+    Raises:
+        AffordwireError: If the address is not loopback and no key is set, or if the policy needs
+            the oracle or is for another robot than LIBERO's.
+    """
     _api_key(settings.host)  # Refuse before the weights load.
-    policy = affordwire.load(source, device=settings.device)
+    if isinstance(source, str | Path):
+        name, policy = str(source), as_policy(affordwire.load(source, settings.device))
+    else:
+        name, policy = type(source).__name__, as_policy(source)
 
     async def run() -> None:
         stop = asyncio.Event()
         for number in signal.SIGINT, signal.SIGTERM:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with listening(policy, settings) as url:
-            print(f"Serving {source} at {url}", flush=True)
+            print(f"Serving {name} at {url}", flush=True)
             await stop.wait()
 
     asyncio.run(run())
 
 
 @asynccontextmanager
-async def listening(policy: Policy, settings: ServeSettings) -> AsyncIterator[str]:
+async def listening(actor: Actor, settings: ServeSettings) -> AsyncIterator[str]:
     """Answer clients for the length of the block, which is given the server's address."""
-    key = _api_key(settings.host)
+    key, policy = _api_key(settings.host), as_policy(actor)
     if policy.needs_oracle:
         raise AffordwireError(
             "an oracle-input policy cannot be served: it needs the simulator's own state, which "
             "no client sends. Run it with `affordwire eval`."
         )
+    if policy.embodiment != PANDA:
+        raise AffordwireError(
+            f"this policy is for {policy.embodiment.name}, and both protocols carry {PANDA.name}."
+        )
     with fitting_threads(policy), closing(Batcher(policy, settings.batch)) as batcher:
+        policy.warm_up(settings.batch)
         handler = _Handler(policy, batcher, key)
         async with websockets.asyncio.server.serve(
             handler.converse,
@@ -87,6 +107,8 @@ class _Handler:
             "image_size": policy.rendering.size,
             "needs_state": policy.needs_state,
             "heatmaps": policy.has_head,
+            "action_steps": policy.action_steps,
+            "episodes": not policy.stateless,
         }
 
     def admit(self, connection: ServerConnection, request: Request) -> Response | None:
@@ -102,18 +124,24 @@ class _Handler:
         return None
 
     async def converse(self, connection: ServerConnection) -> None:
-        with suppress(ConnectionClosed):
-            await connection.send(wire.pack(self._metadata))
-            async for frame in connection:
-                reply = await self._answer(frame)
-                await connection.send(reply if isinstance(reply, str) else wire.pack(reply))
+        episode = CurrentEpisode(self._policy, self._batcher)
+        try:
+            with suppress(ConnectionClosed):
+                await connection.send(wire.pack(self._metadata))
+                async for frame in connection:
+                    reply = await self._answer(frame, episode)
+                    await connection.send(reply if isinstance(reply, str) else wire.pack(reply))
+        finally:
+            await episode.end()
 
-    async def _answer(self, frame: bytes | str) -> dict[str, Any] | str:
+    async def _answer(self, frame: bytes | str, episode: CurrentEpisode) -> dict[str, Any] | str:
         dialect: Openpi | StarVla = Openpi({})  # Both clients raise on its kind of refusal.
         try:
             dialect = dialect_of(wire.unpack(frame))
             observations = dialect.observations(self._policy.needs_state)
             heatmaps = self._wants_heatmaps(dialect.payload.get("heatmaps", False))
+            if not self._policy.stateless:
+                observations = [await episode.adopt(seen) for seen in observations]
             start = time.perf_counter()
             answers = [self._batcher.submit(observation, heatmaps) for observation in observations]
             predictions = await asyncio.gather(*answers)

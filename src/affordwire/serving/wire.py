@@ -15,6 +15,8 @@ OPENPI_STATE = "observation/state"
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_ITEMS = 10_000
 """Most entries in all the lists and maps of a message. An array counts as a few."""
+ARRAY_HEADERS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
+MAP_HEADERS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 
 
 def pack(message: Any) -> bytes:
@@ -25,24 +27,17 @@ def unpack(frame: bytes | str) -> dict[Any, Any]:
     """The map in a frame. Its arrays are read-only, and only ever hold numbers."""
     if isinstance(frame, str):
         raise AffordwireError("a message is a binary msgpack frame, and this one is text.")
-    items = 0
-
-    def count(container: Any) -> Any:  # A byte of msgpack can become 60 bytes of Python.
-        nonlocal items
-        items += len(container)
-        if items > MAX_ITEMS:
-            raise ValueError(f"over {MAX_ITEMS} items; send images as NumPy arrays")
-        return container
-
     try:
-        message = msgpack.unpackb(
-            frame,
-            object_hook=lambda entries: _decode(count(entries)),
-            list_hook=count,
-            max_array_len=MAX_ITEMS,
-            max_map_len=MAX_ITEMS,
-        )
-    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError) as error:
+        _check_size(frame)
+        message = msgpack.unpackb(frame, object_hook=_decode)
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        OverflowError,
+        SyntaxError,
+        msgpack.OutOfData,
+    ) as error:
         cause = f"{type(error).__name__}: {error}"
         raise AffordwireError(f"the message is not openpi's msgpack ({cause:.200}).") from error
     if not isinstance(message, dict):
@@ -50,16 +45,37 @@ def unpack(frame: bytes | str) -> dict[Any, Any]:
     return message
 
 
-def api_key() -> str:
+def api_key(variable: str = API_KEY_VARIABLE) -> str:
     """The key in the environment, if any. A flag would show in process lists."""
-    key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise AffordwireError(f"{API_KEY_VARIABLE} must be one line of ASCII. Choose another key.")
+        raise AffordwireError(f"{variable} must be one line of ASCII. Choose another key.")
     return key
 
 
 def authorization(key: str) -> str:
     return f"Api-Key {key}"
+
+
+def _check_size(frame: bytes) -> None:
+    """Count the entries from their headers alone: a byte of msgpack can become 60 of Python."""
+    reader = msgpack.Unpacker(max_buffer_size=len(frame) + 1)
+    reader.feed(frame)
+    unread, items = 1, 0
+    while unread:
+        kind = frame[reader.tell()] if reader.tell() < len(frame) else None
+        entries = 0
+        if kind in ARRAY_HEADERS:
+            entries = reader.read_array_header()
+            unread += entries
+        elif kind in MAP_HEADERS:
+            entries = reader.read_map_header()
+            unread += 2 * entries
+        else:
+            reader.skip()
+        unread, items = unread - 1, items + entries
+        if items > MAX_ITEMS:
+            raise ValueError(f"over {MAX_ITEMS} items; send images as NumPy arrays")
 
 
 def _encode(value: Any) -> Any:

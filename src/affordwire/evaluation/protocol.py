@@ -1,0 +1,177 @@
+"""All that an evaluation's results depend on, and how that departs from the benchmark's."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from affordwire.conventions import CONTROL_HZ, IMAGE_CONVENTION, Rendering
+from affordwire.errors import AffordwireError
+from affordwire.evaluation.settings import EvalSettings
+from affordwire.files import differences, read_json, validate
+from affordwire.suites.tasks import SUITES
+
+FORMAT_VERSION = 2
+PROTOCOL = "protocol.json"
+SUITE_SIZES = dict.fromkeys(SUITES, 10) | {"libero_90": 90}
+
+
+@dataclass(frozen=True)
+class PolicyRecord:
+    fingerprint: str | None
+    """A hash of the weights. None if the policy gives none, and so cannot be identified."""
+    name: str | None = None
+    """A server's address or an object's class."""
+    rendering: Rendering | None = None
+    """How its training frames were drawn."""
+    simulator: dict[str, str] | None = None
+    device: str | None = None
+    bf16: bool | None = None
+    batch: int | None = None
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    name: str
+    instruction: str
+    max_steps: int
+    digest: str
+    """A hash of the BDDL file and the init states."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The content of `protocol.json`."""
+
+    policy: PolicyRecord
+    tasks: dict[str, TaskRecord]
+    """By `suite/index`."""
+    trials: int
+    seed: int
+    fresh_scenes: bool
+    rendering: Rendering
+    simulator: dict[str, str]
+    variations: dict[str, int] = field(default_factory=dict)
+    """The level of each variation."""
+    sent_size: int | None = None
+    """Side of the views that a server receives. None is as rendered."""
+    execute: int | None = None
+    """Actions executed from each chunk. None is all of them."""
+    ensemble: float | None = None
+    """The decay of temporal ensembling. None is no ensembling."""
+    zero_bridge: bool = False
+    oracle: bool = False
+    """Whether observations hold the oracle's point."""
+    renderer: str | None = None
+    assets: str | None = None
+    unrecorded_episodes: int = 0
+    """Episodes of format 1, which recorded neither the renderer nor the assets."""
+    control_hz: int = CONTROL_HZ
+    image_convention: str = IMAGE_CONVENTION
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION} | asdict(self)
+
+
+def read_protocol(folder: Path) -> Protocol:
+    """Read an evaluation's `protocol.json`, of any format."""
+    record = read_versioned(folder / PROTOCOL)
+    if record.pop("format_version") == 1 and isinstance(policy := record.get("policy"), dict):
+        policy.pop("server_metadata", None)
+        if "server" in policy:
+            policy |= {"fingerprint": None, "name": policy.pop("server")}
+    return validate(Protocol, record, folder / PROTOCOL)
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    """A JSON record of results, unless a later affordwire wrote it."""
+    record = read_json(path)
+    version = record.get("format_version") if isinstance(record, dict) else None
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise AffordwireError(
+            f"{path} has results format {version}, and this affordwire reads up to "
+            f"{FORMAT_VERSION}. If affordwire wrote it, upgrade affordwire."
+        )
+    return record
+
+
+def departures(protocol: Protocol) -> list[str]:
+    """A sentence for each way in which these results are not those of the benchmark's protocol."""
+    benchmark, size = EvalSettings(), Rendering().size
+    varied = ", ".join(f"{name} at level {level}" for name, level in protocol.variations.items())
+    sentences = {
+        f"Trials a task: {protocol.trials}, not the benchmark's {benchmark.trials}.": (
+            protocol.trials != benchmark.trials
+        ),
+        f"Seed {protocol.seed}, not {benchmark.seed}.": protocol.seed != benchmark.seed,
+        "Freshly sampled scenes, not the benchmark's init states.": protocol.fresh_scenes,
+        f"Varied scenes: {varied}.": bool(varied),
+        "Draft rendering, not the benchmark's pixels.": protocol.rendering.draft,
+        f"Frames rendered at {protocol.rendering.size} px, not {size}.": (
+            protocol.rendering.size != size
+        ),
+        "The policy's bridge was zeroed.": protocol.zero_bridge,
+        "The policy was given the oracle's target.": protocol.oracle,
+        "Actions were averaged by temporal ensembling.": protocol.ensemble is not None,
+    }
+    return [*_task_departures(protocol), *(one for one, holds in sentences.items() if holds)]
+
+
+def suite_label(suite: str, tasks: int) -> str:
+    """The suite's name, which says so if only `tasks` of its tasks were run."""
+    size = SUITE_SIZES.get(suite, 0)
+    return f"{suite} ({tasks} of {size} tasks)" if tasks < size else suite
+
+
+def _task_departures(protocol: Protocol) -> Iterator[str]:
+    suite_of = {key: key.rpartition("/")[0] for key in protocol.tasks}
+    for suite, count in Counter(suite_of.values()).items():
+        tasks = [task for key, task in protocol.tasks.items() if suite_of[key] == suite]
+        limits = sorted({task.max_steps for task in tasks})
+        shown = " and ".join(map(str, limits))
+        if suite not in SUITES:
+            yield f"{suite} is not one of LIBERO's suites. Its step limit was {shown}."
+            continue
+        if count < SUITE_SIZES[suite]:
+            yield f"Only {count} of the {SUITE_SIZES[suite]} tasks of {suite}."
+        if limits != [SUITES[suite]]:
+            yield f"Step limit {shown} on {suite}, not the benchmark's {SUITES[suite]}."
+
+
+def scene_differences(first: Protocol, second: Protocol) -> list[str]:
+    """Why the same task and trial would not be the same episode under both. Empty if it is."""
+    shared = first.tasks.keys() & second.tasks.keys()
+    both_recorded = first.assets is not None and second.assets is not None
+
+    def scenes(protocol: Protocol) -> dict[str, Any]:
+        return {
+            "seed": protocol.seed,
+            "fresh_scenes": protocol.fresh_scenes,
+            "variations": protocol.variations,
+            "simulator": protocol.simulator,
+            "assets": protocol.assets if both_recorded else None,
+            "control_hz": protocol.control_hz,
+            "tasks": {key: asdict(protocol.tasks[key]) for key in shared},
+        }
+
+    return list(differences(scenes(first), scenes(second)))
+
+
+def conflicts(found: Protocol, wanted: Protocol) -> list[str]:
+    """Why episodes run under `found` do not count towards `wanted`, which may have more of them."""
+    policy = replace(wanted.policy, name=found.policy.name)
+    # Format 1 gave an object without a fingerprint its class's name as one.
+    if policy.fingerprint is None and found.policy.fingerprint == wanted.policy.name:
+        policy = replace(policy, fingerprint=found.policy.fingerprint)
+    comparable = replace(
+        wanted,
+        policy=policy,
+        trials=min(found.trials, wanted.trials),
+        tasks={key: task for key, task in wanted.tasks.items() if key in found.tasks},
+        oracle=found.oracle,  # It follows from the policy.
+        renderer=found.renderer,  # Only a worker knows it, so each new episode is checked.
+        assets=found.assets and wanted.assets,
+        unrecorded_episodes=found.unrecorded_episodes,
+    )
+    return list(differences(asdict(found), asdict(comparable)))

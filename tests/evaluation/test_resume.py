@@ -1,0 +1,131 @@
+"""Which finished episodes an evaluation reuses, and how processes share the rest."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from affordwire.errors import AffordwireError
+from affordwire.evaluation import pool, run
+from affordwire.evaluation.protocol import read_protocol
+from affordwire.evaluation.records import read_outcomes
+from affordwire.evaluation.run import evaluate
+from tests.evaluation.test_evaluate import SETTINGS, check
+from tests.stand_ins import Wanderer, line_simulator
+
+pytestmark = pytest.mark.usefixtures("line_world")
+STORED = Path(__file__).parents[1] / "stored" / "results"
+FEW = replace(SETTINGS, tasks=(7,), trials=3)
+
+
+def episodes_run(policy):
+    return {seen.episode for batch in policy.batches for seen in batch}
+
+
+def test_a_policy_without_a_fingerprint_reuses_results_only_on_the_users_word(tmp_path, capsys):
+    evaluate(Wanderer(fingerprint=None), tmp_path, FEW)
+    assert "Reusing" not in capsys.readouterr().err
+    with pytest.raises(AffordwireError, match=r"no fingerprint.*--resume"):
+        evaluate(Wanderer(fingerprint=None), tmp_path, FEW)
+    with pytest.raises(AffordwireError, match="fingerprint was None, now 'wanderer'"):
+        evaluate(Wanderer(), tmp_path, replace(FEW, resume=True))
+    evaluate(same := Wanderer(fingerprint=None), tmp_path, replace(FEW, resume=True))
+    assert not same.batches and "Reusing 3 of 3 episodes" in capsys.readouterr().err
+
+
+def test_trials_and_tasks_can_be_added(tmp_path):
+    evaluate(Wanderer(), tmp_path / "grown", FEW)
+    grown = evaluate(policy := Wanderer(), tmp_path / "grown", SETTINGS)
+    assert len(episodes_run(policy)) == 9
+    assert grown == evaluate(Wanderer(), tmp_path / "whole", SETTINGS)
+    check(tmp_path / "grown")
+
+
+def test_a_growing_evaluation_has_no_summary_until_it_is_whole_again(tmp_path):
+    def stop(observation, _):
+        if observation.noise_key[2] == 4:
+            raise KeyboardInterrupt
+
+    evaluate(Wanderer(), tmp_path, FEW)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(Wanderer(stop), tmp_path, replace(FEW, trials=6))
+    assert len(read_outcomes(tmp_path)) == 4 and not (tmp_path / "summary.json").exists()
+
+
+def test_two_renderers_or_sets_of_assets_are_never_mixed(tmp_path, monkeypatch):
+    evaluate(Wanderer(), tmp_path, FEW)
+    with monkeypatch.context() as patch, pytest.raises(AffordwireError, match="assets was"):
+        patch.setattr(run, "assets_fingerprint", lambda: "edited")
+        evaluate(Wanderer(), tmp_path, SETTINGS)
+    monkeypatch.setattr(pool, "_simulator", partial(line_simulator, "a GPU"))
+    with pytest.raises(AffordwireError, match="rendered by line, and this machine has a GPU"):
+        evaluate(Wanderer(), tmp_path, SETTINGS)
+    assert evaluate(Wanderer(), tmp_path, FEW)["episodes"] == 3
+
+
+@pytest.mark.parametrize("damage", [b"\0" * 40, b'{"suite": 3}', b"[" * 5000, b""])
+def test_a_damaged_line_is_run_again(tmp_path, damage):
+    evaluate(Wanderer(), tmp_path, FEW)
+    whole = (tmp_path / "episodes.jsonl").read_bytes()
+    (tmp_path / "episodes.jsonl").write_bytes(whole.replace(whole.splitlines()[1], damage))
+    evaluate(policy := Wanderer(), tmp_path, FEW)
+    assert episodes_run(policy) == {"libero_goal-task7-trial1"}
+    assert (tmp_path / "episodes.jsonl").read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    "change, cause", [({"seed": None}, "seed"), ({"extra": 1}, "extra: unknown")]
+)
+def test_a_damaged_protocol_is_named(tmp_path, change, cause):
+    record = json.loads((STORED / "protocol.json").read_text())
+    (tmp_path / "protocol.json").write_text(json.dumps(record | change))
+    with pytest.raises(AffordwireError, match=rf"protocol\.json is damaged \({cause}"):
+        read_protocol(tmp_path)
+
+
+def test_results_of_format_1_open_whole_and_grow(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "old")
+    stored, policy = json.loads((folder / "summary.json").read_text()), Wanderer(fingerprint=None)
+    summary = evaluate(policy, folder, replace(FEW, resume=True))
+    assert not policy.batches
+    assert all(summary[key] == stored[key] for key in ("episodes", "successes", "interval"))
+    protocol = evaluate(policy, folder, replace(SETTINGS, resume=True))["protocol"]
+    assert (protocol["unrecorded_episodes"], len(episodes_run(policy))) == (3, 9)
+    check(folder)
+
+
+def test_a_process_that_lags_leaves_its_episodes_to_the_others(tmp_path):
+    begun, others_done, count = Event(), Event(), set()
+
+    def lag(*_):
+        begun.set()
+        assert others_done.wait(60)
+
+    def hurry(observation, _):
+        count.add(observation.episode)
+        if len(count) == 11:
+            others_done.set()
+
+    slow, quick = Wanderer(lag), Wanderer(hurry)
+    with ThreadPoolExecutor() as threads:
+        lagging = threads.submit(evaluate, slow, tmp_path, SETTINGS)
+        assert begun.wait(60)
+        assert evaluate(quick, tmp_path, SETTINGS) == lagging.result()
+    assert (len(episodes_run(slow)), len(episodes_run(quick))) == (1, 11)
+    check(tmp_path)
+
+
+def test_the_ranks_of_one_launch_trust_each_other_and_no_earlier_launch(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in "10":
+        monkeypatch.setenv("RANK", rank)
+        assert evaluate(Wanderer(fingerprint=None), tmp_path, FEW)["episodes"] == 3
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        with pytest.raises(AffordwireError, match="no fingerprint"):
+            evaluate(Wanderer(fingerprint=None), tmp_path, FEW)
