@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from affordwire.model.shapes import WiringError
+
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
@@ -28,11 +30,12 @@ class Bridge(nn.Module):
     ) -> None:
         super().__init__()
         if topology not in ("residual", "concat") or start not in ("active", "lazy"):
-            raise ValueError(
+            raise WiringError(
                 f"A bridge is residual or concat, and active or lazy, not {topology} and {start}."
             )
-        self.remixed = token_width if topology == "concat" else 0
-        self.weight = nn.Parameter(torch.zeros(token_width, self.remixed + feature_width))
+        # The columns of W that multiply the tokens. A residual bridge has none.
+        self.token_columns = token_width if topology == "concat" else 0
+        self.weight = nn.Parameter(torch.zeros(token_width, self.token_columns + feature_width))
         if start == "active":
             nn.init.kaiming_normal_(self.weight, nonlinearity="linear")
         elif topology == "concat":
@@ -46,27 +49,31 @@ class Bridge(nn.Module):
     ) -> list[Float[Tensor, "batch length width"]]:
         """Each layer's tokens, with those at `positions` bridged and the others untouched."""
         places = locate(positions, tokens[0])
-        term = self._term(feature).to(tokens[0].dtype)
+        term = self._feature_term(feature).to(tokens[0].dtype)
         term = torch.zeros_like(tokens[0]).index_put(places, term)
-        if not self.remixed:
+        if not self.token_columns:
             return [layer + term for layer in tokens]  # Eq. 5
         visual = torch.zeros_like(term[..., :1], dtype=torch.bool)
         visual = visual.index_put(places, visual.new_ones(()))
-        return [torch.where(visual, self._carry(layer) + term, layer) for layer in tokens]  # Eq. 6
+        # Eq. 6
+        return [torch.where(visual, self._token_term(layer) + term, layer) for layer in tokens]
 
     def ratio(self, tokens: Sequence[Tensor], feature: Tensor, positions: Tensor) -> Tensor:
         """For each sample, the feature's term over the tokens' own path: the mean of the layers."""
         places = locate(positions, tokens[0])
-        parts = [self._term(feature), *(self._carry(layer[places]) for layer in tokens)]
+        parts = [self._feature_term(feature)]
+        parts += [self._token_term(layer[places]) for layer in tokens]
         sizes = torch.stack([part.flatten(1).float().norm(dim=1) for part in parts])
         return (sizes[0] / sizes[1:]).mean(0)
 
     # W [v | r] is computed as W_v v + W_r r, because the second term is the same at every layer.
-    def _carry(self, tokens: Tensor) -> Tensor:
-        return F.linear(tokens, self.weight[:, : self.remixed]) if self.remixed else tokens
+    def _token_term(self, tokens: Tensor) -> Tensor:
+        if not self.token_columns:
+            return tokens
+        return F.linear(tokens, self.weight[:, : self.token_columns])
 
-    def _term(self, feature: Tensor) -> Tensor:
-        return F.linear(feature, self.weight[:, self.remixed :])
+    def _feature_term(self, feature: Tensor) -> Tensor:
+        return F.linear(feature, self.weight[:, self.token_columns :])
 
 
 def locate(positions: Tensor, sequence: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""The affordance head (Eq. 3): a pyramid over four layers' tokens, steered by the instruction.
+"""The affordance head (Eq. 3): a pyramid over four layers' tokens, conditioned on the instruction.
 
 Feature maps keep their channels last: batch, view, row, column, channel.
 """
@@ -54,14 +54,14 @@ class AffordanceHead(nn.Module):
         Float[Tensor, "batch view row column width"], Float[Tensor, "batch view y x"] | None
     ]:
         """Return r, at unit magnitude, and the heatmaps' logits unless `decode` is off."""
-        steering = self.instruction(instruction)[:, None, None, None]
-        fused = self.stages[0](_halve(taps[3]), None, steering)
-        fused = self.stages[1](taps[2], fused, steering)
+        condition = self.instruction(instruction)[:, None, None, None]
+        fused = self.stages[0](_halve(taps[3]), None, condition)
+        fused = self.stages[1](taps[2], fused, condition)
         feature = F.layer_norm(fused, fused.shape[-1:])
         if not decode:
             return feature, None
-        fused = self.stages[2](taps[1], fused, steering)
-        fused = self.stages[3](taps[0], fused, steering)
+        fused = self.stages[2](taps[1], fused, condition)
+        fused = self.stages[3](taps[0], fused, condition)
         return feature, self.output(F.leaky_relu(fused, LEAK)).squeeze(-1).float()
 
 
@@ -69,22 +69,22 @@ class Stage(nn.Module):
     """Reads one tap out onto this stage's grid, and fuses it with the coarser stage."""
 
     def __init__(
-        self, hidden: int, steering: int, channels: int, factor: int, coarser: int | None
+        self, hidden: int, condition: int, channels: int, factor: int, coarser: int | None
     ) -> None:
         super().__init__()
         self.readout = LinearUpsample(hidden, channels, factor)
         self.upsample = LinearUpsample(coarser, channels, 2) if coarser else None
-        self.film = nn.Linear(steering, 4 * channels)
+        self.film = nn.Linear(condition, 4 * channels)
         self.mix = nn.Conv2d(channels, channels, 3, padding=1)
 
-    def forward(self, tap: Tensor, coarser: Tensor | None, steering: Tensor) -> Tensor:
-        read_scale, read_shift, scale, shift = self.film(steering).chunk(4, dim=-1)
+    def forward(self, tap: Tensor, coarser: Tensor | None, condition: Tensor) -> Tensor:
+        read_scale, read_shift, scale, shift = self.film(condition).chunk(4, dim=-1)
         fused = self.readout(F.layer_norm(tap, tap.shape[-1:]))
         fused = torch.addcmul(read_shift, fused, 1 + read_scale)
         if self.upsample is not None:
             fused = fused + self.upsample(coarser)[:, :, : fused.shape[2], : fused.shape[3]]
-        steered = F.leaky_relu_(torch.addcmul(shift, fused, 1 + scale), LEAK)
-        mixed = self.mix(steered.flatten(0, 1).permute(0, 3, 1, 2))
+        activated = F.leaky_relu_(torch.addcmul(shift, fused, 1 + scale), LEAK)
+        mixed = self.mix(activated.flatten(0, 1).permute(0, 3, 1, 2))
         return fused + mixed.permute(0, 2, 3, 1).reshape(fused.shape)
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from affordwire.model.shapes import WiringError
+
 if TYPE_CHECKING:
     from jaxtyping import Float
 
@@ -31,8 +33,22 @@ def gaussian(
 
 
 def peaks(heatmaps: Any) -> Float[Tensor, "*n 2"]:
-    """Where each map, of a tensor or an array, is highest. Sub-pixel, and exact for a Gaussian."""
+    """Where each heatmap is highest, to below a pixel. It is exact for a Gaussian.
+
+    Args:
+        heatmaps: A tensor or a NumPy array whose last two axes are y and x, of 3 pixels or more.
+
+    Returns:
+        For each heatmap its (u, v), from 0 to 1 across the image: u rightward and v downward.
+
+    Raises:
+        WiringError: If `heatmaps` has no such last two axes.
+    """
     maps = torch.as_tensor(heatmaps).float()
+    if maps.ndim < 2 or min(maps.shape[-2:]) < 3:
+        raise WiringError(
+            f"The heatmaps have shape {list(maps.shape)}. Give [..., y, x], of 3 pixels or more."
+        )
     width = maps.shape[-1]
     best = maps.flatten(-2).argmax(-1, keepdim=True)
     row, column = best // width, best % width
