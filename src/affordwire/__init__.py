@@ -12,12 +12,28 @@ if TYPE_CHECKING:
 
 
 def load(
-    source: str | Path, device: str = "auto", precision: Precision = "auto", compile: bool = False
+    source: str | Path,
+    device: str = "auto",
+    precision: Precision = "auto",
+    compile: bool | None = None,
 ) -> TrainedPolicy:
-    """Load a trained policy from a run's folder, a checkpoint file or a Hugging Face Hub id.
+    """Load a trained policy.
 
-    By default it runs on a GPU if there is one, and in bf16 where the hardware has that.
-    `compile` trades a slow first call for quicker later ones.
+    Args:
+        source: A run's folder, its `model.safetensors`, an entry of its `checkpoints/`, or a
+            Hugging Face Hub id with a revision, such as `you/policy@main`. Without the revision,
+            an id works only if this machine has downloaded it before.
+        device: `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU if there is one.
+        precision: `fp32` or `bf16`. `auto` is bf16 where the hardware has it.
+        compile: Trade a slow first call for quicker later ones. None does so for a large network
+            on a GPU.
+
+    Returns:
+        The policy. Its `fingerprint` is computed from the tensors that were read.
+
+    Raises:
+        AffordwireError: If `source` does not exist, cannot be downloaded, is damaged or is not a
+            checkpoint of affordwire, or if there is no such device.
     """
     from affordwire.model.checkpoint import read_checkpoint
     from affordwire.model.policy import TrainedPolicy

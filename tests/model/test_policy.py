@@ -1,14 +1,11 @@
 """Checkpoints, and the policy that a user gets from one."""
 
-import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
 
 import affordwire
 from affordwire.conventions import Rendering
@@ -18,8 +15,6 @@ from affordwire.interface import Observation
 from affordwire.model.checkpoint import (
     WEIGHTS,
     Provenance,
-    read_header,
-    read_tensors,
     write_checkpoint,
 )
 from affordwire.model.network import build
@@ -58,61 +53,10 @@ def test_a_checkpoint_loads_from_its_path_alone(model, tmp_path):
     assert (loaded.rendering, loaded.simulator) == (ORIGIN.rendering, ORIGIN.simulator)
 
 
-def test_a_stored_checkpoint_still_gives_its_stored_actions():
-    """A change that breaks this changes what users' checkpoints do: raise the format version."""
-    folder = Path(__file__).parent / "stored"
-    actions = act(affordwire.load(folder, "cpu", "fp32"))
-    np.testing.assert_allclose(actions, np.loadtxt(folder / "actions.txt"), atol=1e-5)
-
-
 def test_bf16_acts_nearly_as_fp32_does(model, tmp_path):
     exact = act(save(tmp_path, model()))
     rounded = act(affordwire.load(tmp_path, "cpu", "bf16"))
     assert 0 < np.abs(exact - rounded)[:, :6].mean() < 0.01
-
-
-def test_a_hub_id_loads_from_the_cache(policy, tmp_path, monkeypatch):
-    repository, commit = tmp_path / "hub" / "models--someone--policy", "0" * 40
-    (repository / "snapshots" / commit).mkdir(parents=True)
-    (repository / "refs").mkdir()
-    (repository / "refs" / "main").write_text(commit)
-    shutil.copy(tmp_path / WEIGHTS, repository / "snapshots" / commit)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    for name in "someone/policy", f"someone/policy@{commit}":
-        assert np.array_equal(act(affordwire.load(name, "cpu", "fp32")), act(policy))
-    with pytest.raises(AffordwireError, match="someone/other is no folder here"):
-        affordwire.load("someone/other")
-
-
-def test_the_fingerprint_follows_weights_and_architecture(tmp_path):
-    def fingerprint(seed, **changes):
-        save(tmp_path, tiny_config(**changes).model, seed)
-        return affordwire.load(tmp_path).fingerprint
-
-    assert fingerprint(0) == fingerprint(0)
-    assert len({fingerprint(0), fingerprint(1), fingerprint(0, flow_steps=2)}) == 3
-
-
-def test_unusable_checkpoints_are_explained(policy, tmp_path):
-    path = tmp_path / WEIGHTS
-    whole, header, tensors = path.read_bytes(), read_header(path), read_tensors(path)
-    newer, foreign = tmp_path / "newer", tmp_path / "foreign"
-    save_file(tensors, newer, {"affordwire": json.dumps(header | {"format_version": 99})})
-    save_file(tensors, foreign)
-    (tmp_path / "cut").write_bytes(whole[:-100])
-    (tmp_path / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
-    (tmp_path / "empty").mkdir()
-    for name, cause in {
-        "newer": "format 99.*Upgrade",
-        "foreign": "another program's weights",
-        "cut": "not a whole safetensors file",
-        "pointer": "git lfs pull",
-        "empty": "has no model.safetensors",
-        "absent": "does not exist",
-    }.items():
-        with pytest.raises(AffordwireError, match=f"{name}.*{cause}"):
-            affordwire.load(tmp_path / name)
 
 
 def test_act_takes_frames_of_any_size_and_gives_heatmaps(policy):

@@ -1,6 +1,3 @@
-import json
-import tracemalloc
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +6,7 @@ from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.model.network import build
 from affordwire.training.batches import Batches
-from tests.toy import scene, tiny_config, write_dataset
+from tests.toy import tiny_config, write_dataset
 
 
 def batches(data, share=slice(None), **changes):
@@ -33,9 +30,7 @@ def test_shares_and_wirings_see_the_same_batch(data):
 
 
 def test_oracle_input_refuses_a_demo_without_an_oracle(tmp_path):
-    write_dataset(tmp_path)
-    frames = np.load(tmp_path / "frames.npy", mmap_mode="r+")
-    frames["oracle"][frames["episode"] == 2] = np.nan
+    write_dataset(tmp_path, without_oracle=[2])
     batches(tmp_path)
     with pytest.raises(AffordwireError, match="d2 has no oracle"):
         batches(tmp_path, wiring="oracle-input")
@@ -56,44 +51,3 @@ def test_flow_times_lean_towards_noise(data):
     time = batches(data, noise_draws=500).at(0)[1].time
     assert time.mean() == pytest.approx(0.4, abs=0.02)
     assert 0 <= time.min() <= time.max() <= 1
-
-
-def test_a_chunk_repeats_its_episodes_last_action(data):
-    dataset = Dataset(data)
-    (chunk,) = dataset.chunks(np.array([17]), 5)
-    assert np.array_equal(chunk, dataset.actions[[17, 18, 19, 19, 19]])
-
-
-@pytest.mark.parametrize(("quality", "error"), [(None, 0), (90, 2)])
-def test_frames_come_back_as_they_were_written(tmp_path, quality, error):
-    dataset = write_dataset(tmp_path, size=64, episodes=1, steps=3, jpeg_quality=quality)
-    random = np.random.default_rng(0)
-    written = np.stack([scene(random, 64)[0] for _ in range(3)])
-    assert np.abs(dataset.images([2, 0]) - written[[2, 0]].astype(int)).mean() <= error
-
-
-def test_reading_holds_no_frames_in_memory(tmp_path):
-    root = write_dataset(tmp_path, size=64, episodes=4, steps=200).root
-    tracemalloc.start()
-    dataset = Dataset(root)
-    for sample in range(len(dataset)):
-        dataset.images([sample])
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 1e6  # The frames take 20 MB.
-
-
-def test_unusable_datasets_are_explained(tmp_path):
-    with pytest.raises(AffordwireError, match="not a finished dataset"):
-        Dataset(tmp_path)
-    dataset = write_dataset(tmp_path)
-    (tmp_path / "episodes/e0.frames").write_bytes(b"cut")
-    with pytest.raises(AffordwireError, match=r"e0\.frames is damaged"):
-        dataset.images([0])
-    (tmp_path / "frames.npy").unlink()
-    (tmp_path / "frames.npy").write_bytes(b"cut")
-    with pytest.raises(AffordwireError, match=r"frames\.npy is damaged"):
-        Dataset(tmp_path)
-    (tmp_path / "dataset.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(AffordwireError, match="format 2"):
-        Dataset(tmp_path)

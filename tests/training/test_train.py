@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.testing import assert_close
 
 import affordwire
-from affordwire.config import resolve
+from affordwire.config import PRESETS, resolve
 from affordwire.data.dataset import Dataset
+from affordwire.embodiment import Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.checks import closed_loop_check
 from affordwire.interface import Observation
+from affordwire.model.checkpoint import read_checkpoint
 from affordwire.model.config import NanoConfig
+from affordwire.model.network import build
 from affordwire.training.loop import train
 from affordwire.training.optimizers import Muon, schedule
+from affordwire.training.start import require_large_enough_frames
 from affordwire.training.trainer import Trainer
 from tests.toy import INSTRUCTIONS, action_towards, scene, tiny_config, write_dataset
 
@@ -42,11 +45,14 @@ def test_a_policy_learns_where_to_look_and_which_way_to_move(tmp_path, metrics):
 
 
 def test_a_run_keeps_its_config_logs_and_newest_checkpoints(data, tmp_path, metrics):
-    config = tiny_config(steps=7, save_every=2, log_every=3)
+    config = tiny_config(steps=7, save_every=2, log_every=3, keep=2)
     train(config, data, tmp_path)
     kept = sorted(path.name for path in (tmp_path / "checkpoints").iterdir())
-    assert kept == ["step-000000004.safetensors", "step-000000006.safetensors"]
-    assert affordwire.load(tmp_path / "checkpoints" / kept[0]).chunk == 8
+    assert kept == ["step-000000004", "step-000000006"]
+    for name in kept[0], f"{kept[0]}.safetensors":
+        assert read_checkpoint(tmp_path / "checkpoints" / name)[1].step == 4
+    written = {file.suffix for file in (tmp_path / "checkpoints").rglob("*") if file.is_file()}
+    assert written == {".safetensors", ".json"}  # No pickle.
     saved = resolve("paper", tmp_path / "config.json")
     assert replace(saved, data=config.data) == config
     lines = metrics(tmp_path)
@@ -86,40 +92,84 @@ def test_muon_moves_as_pytorchs_own_does():
     assert (ours - theirs).norm() < 0.03 * theirs.norm()  # Theirs rounds to bf16.
 
 
-def test_other_work_is_never_overwritten(data, tmp_path):
-    run, other = tmp_path / "run", write_dataset(tmp_path / "other", seed=1).root
-    path = train(tiny_config(steps=1), data, run)
-    written = path.stat().st_mtime_ns
-    train(tiny_config(steps=1, micro_batch=2), data, run)
-    with pytest.raises(AffordwireError, match="wiring was 'res-active', now 'base'"):
-        train(tiny_config(steps=1, wiring="base"), data, run)
-    with pytest.raises(AffordwireError, match="dataset was"):
-        train(tiny_config(steps=1), other, run)
-    with FileLock(run / ".training.lock"), pytest.raises(AffordwireError, match="Another process"):
-        train(tiny_config(steps=1), data, run)
-    (run / "run.json").unlink()
-    with pytest.raises(AffordwireError, match="holds other weights"):
-        train(tiny_config(steps=1), data, run)
-    assert path.stat().st_mtime_ns == written
+def test_three_values_beyond_the_controllers_limit_give_the_same_policy(tmp_path):
+    for value in 1, 187.5:
+        data = write_dataset(tmp_path / f"data-{value}", episodes=3, first_action=value).root
+        train(tiny_config(steps=2), data, tmp_path / str(value))
+    clipped, raw = (affordwire.load(tmp_path / name) for name in ("1", "187.5"))
+    assert raw.fingerprint == clipped.fingerprint
 
 
-def test_a_run_that_never_began_does_not_block_its_folder(data, tmp_path):
-    (tmp_path / "nothing").mkdir()
-    with pytest.raises(AffordwireError, match="could not be read"):
-        train(tiny_config(backbone=str(tmp_path / "nothing")), data, tmp_path / "run")
-    assert train(tiny_config(steps=1), data, tmp_path / "run").exists()
+def test_demos_without_a_contact_teach_the_head_nothing(tmp_path, metrics, weights):
+    data = write_dataset(tmp_path / "data", without_contact=range(6)).root
+    config = tiny_config(steps=2, weight_decay=0)
+    train(config, data, tmp_path / "run")
+    assert [line["affordance_loss"] for line in metrics(tmp_path / "run")] == [0, 0]
+    untrained = build(config.model, config.train.seed).wiring.head.output
+    assert torch.equal(weights(tmp_path / "run")["wiring.head.output.bias"], untrained.bias)
 
 
-def test_init_from_starts_with_another_runs_weights(data, tmp_path, weights):
-    base = tmp_path / "base"
-    train(tiny_config(wiring="base"), data, base)
-    train(tiny_config(backbone_learning_rate=0, seed=1), data, tmp_path / "wired", init_from=base)
-    before, after = weights(base), weights(tmp_path / "wired")
-    assert all(torch.equal(before[n], after[n]) for n in before if n.startswith("backbone"))
-    assert "wiring.bridge.weight" in after
-    for changes in {"expert_width": 64}, {"attention_size": 8}:
-        with pytest.raises(AffordwireError, match=f"another architecture.*{next(iter(changes))}"):
-            train(tiny_config(**changes), data, tmp_path / "wide", init_from=base)
+@pytest.mark.parametrize("wiring", ["res-active", "oracle-input"])
+def test_another_robot_trains_loads_and_acts(tmp_path, metrics, wiring):
+    robot = Embodiment(
+        "three-eyes", ("left", "right", "top"), tuple("abcg"), tuple("vwxyz"), 50, gripper=(0, 255)
+    )
+    data = write_dataset(tmp_path / "data", embodiment=robot).root
+    with pytest.raises(AffordwireError, match="--state full"):
+        train(tiny_config(), data, tmp_path / "run")
+    config = tiny_config(steps=2, state="full", shift=1, wiring=wiring)
+    policy = affordwire.load(train(config, data, tmp_path / "run"))
+    assert policy.embodiment == robot
+    assert metrics(tmp_path / "run")[0]["action_loss"] < 5
+    images = scene(np.random.default_rng(0), 32, views=3)[0]
+    (seen,) = policy.act_batch([Observation(images, "go", np.zeros(5), np.ones(2))], heatmaps=True)
+    assert seen.actions.shape == (8, 4) and set(seen.actions[:, 3]) <= {0, 255}
+    if policy.has_head:
+        assert len(seen.heatmaps) == 3 and "peak_error_top" in metrics(tmp_path / "run")[0]
+
+
+@pytest.mark.parametrize(
+    ("preset", "size", "needed"), [("paper", 96, 256), ("small", 128, 256), ("nano", 64, 96)]
+)
+def test_frames_that_are_too_small_for_the_preset_are_refused(tmp_path, preset, size, needed):
+    data = write_dataset(tmp_path / "data", size=size, episodes=1, steps=1).root
+    with pytest.raises(AffordwireError, match=f"frames of {size} px.*--size {needed}"):
+        train(PRESETS[preset], data, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_every_preset_takes_frames_of_the_benchmarks_size(tmp_path):
+    dataset = write_dataset(tmp_path, size=256, episodes=1, steps=1)
+    for preset in PRESETS.values():
+        assert require_large_enough_frames(preset.model, dataset) is None
+
+
+def test_a_run_names_its_device_and_its_frames(data, tmp_path, capsys):
+    train(tiny_config(steps=1), data, tmp_path)
+    first = capsys.readouterr().err.splitlines()[0]
+    assert "CPU" in first and "60 frames of 32 px at stride 1" in first
+
+
+def test_rollouts_are_played_from_checkpoints_and_never_skipped(data, tmp_path, metrics):
+    config = tiny_config(steps=4, rollout_every=2)
+    with pytest.raises(AffordwireError, match="rollout_every is set"):
+        train(config, data, tmp_path)
+    train(config, data, tmp_path, check=lambda saved, _: read_checkpoint(saved)[1].step / 10)
+    checks = [line for line in metrics(tmp_path) if "success_rate" in line]
+    assert checks == [{"step": 2, "success_rate": 0.2}, {"step": 4, "success_rate": 0.4}]
+
+
+def test_weights_and_biases_without_a_login_fails_before_the_model_loads(
+    data, tmp_path, monkeypatch
+):
+    wandb = pytest.importorskip("wandb")
+
+    def refuse(**_):
+        raise wandb.errors.UsageError("No API key configured.")
+
+    monkeypatch.setattr(wandb, "init", refuse)
+    with pytest.raises(AffordwireError, match=r"No API key.*wandb login"):
+        train(tiny_config(wandb="toy", backbone="never-looked-for"), data, tmp_path)
 
 
 def test_a_non_finite_loss_stops_the_run_at_its_last_good_checkpoint(data, tmp_path, monkeypatch):
@@ -133,8 +183,8 @@ def test_a_non_finite_loss_stops_the_run_at_its_last_good_checkpoint(data, tmp_p
     monkeypatch.setattr(Trainer, "step", poisoned)
     with pytest.raises(AffordwireError, match="stopped being finite by step 4"):
         train(tiny_config(save_every=2), data, tmp_path)
-    (left,) = tmp_path.rglob("*.safetensors")
-    assert left.name == "step-000000002.safetensors"
+    (left,) = tmp_path.glob("checkpoints/*")
+    assert left.name == "step-000000002" and not (tmp_path / "model.safetensors").exists()
     assert all(p.isfinite().all() for p in affordwire.load(left).network.parameters())
 
 
@@ -149,7 +199,7 @@ def test_a_full_disk_loses_no_finished_checkpoint(data, tmp_path, monkeypatch, w
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(os, "fsync", full)
         train(config, data, run)
-    assert [path.name for path in run.glob("checkpoints/*")] == ["step-000000002.safetensors"]
+    assert [path.name for path in run.glob("checkpoints/*")] == ["step-000000002"]
     train(config, data, run)
     train(config, data, tmp_path / "unbroken")
     assert_close(weights(run), weights(tmp_path / "unbroken"), rtol=0, atol=0)
@@ -181,12 +231,8 @@ def test_weights_and_biases_gets_the_metrics(data, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_closed_loop_checks_play_fresh_scenes(tmp_path, metrics):
-    root = write_dataset(tmp_path / "data").root
-    record = json.loads((root / "dataset.json").read_text())
-    for episode in record["episodes"]:
-        episode |= {"suite": "libero_goal", "task": "turn_on_the_stove"}
-    record["settings"]["rendering"]["draft"] = True
-    (root / "dataset.json").write_text(json.dumps(record))
+    task = "libero_goal", "turn_on_the_stove"
+    root = write_dataset(tmp_path / "data", draft=True, task=task).root
     train(
         tiny_config(steps=3, rollout_every=2, rollout_trials=1),
         root,

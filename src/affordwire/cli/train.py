@@ -15,8 +15,8 @@ class Options:
     """The dataset, made by `affordwire prepare`."""
     out: Path
     """The run's folder. The final weights go to model.safetensors in it."""
-    init_from: Path | None = None
-    """Start from the weights of this run, checkpoint file or Hub id."""
+    init_from: str | None = None
+    """Start from the weights of this run, checkpoint or Hub id (owner/name@revision)."""
 
 
 def main(arguments: list[str]) -> None:

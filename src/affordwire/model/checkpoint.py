@@ -1,66 +1,51 @@
-"""A checkpoint: one safetensors file whose header holds all that is needed to build its policy."""
+"""Writing and reading policies.
 
-import hashlib
-import json
-import re
+Final weights are one safetensors file, with the header in its metadata. A training checkpoint is a
+folder: the header, and the shards of the weights and of the optimiser's state.
+"""
+
+import sys
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from affordwire.conventions import CONTROL_HZ, IMAGE_CONVENTION, Rendering
 from affordwire.errors import AffordwireError
 from affordwire.files import atomic
-from affordwire.model.config import ModelConfig, NanoConfig
+from affordwire.model.config import ModelConfig
+from affordwire.model.fingerprint import fingerprint
+from affordwire.model.header import (
+    DamagedError,
+    Header,
+    Provenance,
+    make_header,
+    parse_header,
+)
 from affordwire.model.network import Network, build
+from affordwire.model.sources import HEADER, find_checkpoint
+from affordwire.model.sources import WEIGHTS as WEIGHTS
 
-FORMAT_VERSION = 1
-WEIGHTS = "model.safetensors"
-OPTIMIZER = "optimizer."  # Prefix of the tensors that only resuming reads.
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What a policy was trained on."""
-
-    rendering: Rendering
-    simulator: dict[str, str]
-    step: int = 0
-    fingerprint: str = ""
-    """A hash of the weights and the architecture, made when they are written."""
+MODEL, OPTIMIZER = "model", "optimizer"  # The two parts of a training checkpoint.
 
 
 def write_checkpoint(
     path: Path, network: Network, provenance: Provenance, tensors: Mapping[str, Tensor]
 ) -> None:
-    """Write `tensors`, which are the network's whole state and perhaps the optimiser's."""
+    """Write `tensors`, which are the network's whole state, as one file."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    digest = hashlib.sha256(json.dumps(asdict(network.config)).encode())
-    for name in sorted(tensors):
-        if not name.startswith(OPTIMIZER):
-            digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
-    header = {
-        "format_version": FORMAT_VERSION,
-        "model": asdict(network.config),
-        "action_scaling": "min-max",
-        "image_convention": IMAGE_CONVENTION,
-        "control_hz": CONTROL_HZ,
-        **asdict(replace(provenance, fingerprint=digest.hexdigest()[:16])),
-        "backbone": network.backbone.description,
-    }
+    header = make_header(network, provenance)
+    header = replace(header, fingerprint=fingerprint(header, tensors))
     try:
         with atomic(path) as scratch:
+            # safetensors makes files that only their owner can read.
             scratch.touch()
-            usual = (
-                scratch.stat().st_mode
-            )  # safetensors makes files that only their owner can read.
-            save_file(tensors, scratch, {"affordwire": json.dumps(header)})
-            scratch.chmod(usual)
+            usual_mode = scratch.stat().st_mode
+            save_file(tensors, scratch, {"affordwire": header.to_json()})
+            scratch.chmod(usual_mode)
     except SafetensorError as error:
         raise AffordwireError(
             f"{path} could not be written ({error}). Earlier checkpoints are intact: free some "
@@ -69,66 +54,89 @@ def write_checkpoint(
 
 
 def read_checkpoint(source: str | Path) -> tuple[Network, Provenance]:
+    """The network that `source` names, and the fingerprint of its tensors as they are now."""
     path = find_checkpoint(source)
-    header = read_header(path)
-    model = header["model"]
-    config = ModelConfig(**model | {"nano": NanoConfig(**model["nano"])})
-    network = build(config, description=header["backbone"])
-    network.load_state_dict(read_tensors(path))
-    rendering = Rendering(**header["rendering"])
+    header, tensors = read_header(path), read_tensors(path)
+    with ThreadPoolExecutor(1) as pool:
+        hashing = pool.submit(fingerprint, header, tensors)
+        network = restore_network(path, header, tensors)
+    if header.fingerprint not in ("", hashing.result()):
+        print(
+            f"{path} was changed after it was written, and counts as a new policy. If you did not "
+            "edit it, it is damaged.",
+            file=sys.stderr,
+        )
     return network, Provenance(
-        rendering, header["simulator"], header["step"], header["fingerprint"]
+        header.rendering, header.simulator, header.step, hashing.result(), header.run
     )
 
 
-def read_tensors(path: Path, optimizer: bool = False) -> dict[str, Tensor]:
-    """The network's tensors or, if asked, the optimiser's."""
-    with safe_open(path, "pt") as file:
-        names = [name for name in list(file.keys()) if name.startswith(OPTIMIZER) == optimizer]
-        return {name: file.get_tensor(name) for name in names}
+def restore_network(path: Path, header: Header, tensors: Mapping[str, Tensor]) -> Network:
+    """Build the network of the checkpoint at `path`, and fill it with `tensors`."""
+    network = build_described(path, header, header.model)
+    wanted = network.state_dict()
+    if header.format_version == 1:
+        tensors = {"scaling.action_bounds": wanted["scaling.action_bounds"], **tensors}
+    if misfit := _misfit(tensors, wanted):
+        raise DamagedError(f"{path} does not fit the model in its header: {misfit}")
+    network.load_state_dict(tensors)
+    return network
 
 
-def read_header(path: Path) -> dict[str, Any]:
+def build_described(path: Path, header: Header, config: ModelConfig, seed: int = 0) -> Network:
+    """A network with the header's backbone and robot, which reads no other file."""
+    if (header.backbone is None) != (config.backbone == "nano"):
+        raise DamagedError(f"{path}: its header does not describe its backbone")
+    try:
+        return build(config, seed, header.backbone, header.embodiment)
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # The tokenizer raises plain Exceptions.
+        raise DamagedError(
+            f"{path}: the model in its header cannot be built ({error!r:.120})"
+        ) from error
+
+
+def read_header(path: Path) -> Header:
+    """The header of a checkpoint file or folder."""
+    if path.is_dir():
+        if not (path / HEADER).is_file():
+            raise DamagedError(f"{path} has no {HEADER}")
+        return parse_header((path / HEADER).read_bytes(), path)
     try:
         with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["affordwire"])
-    except (SafetensorError, ValueError) as error:
+            metadata = file.metadata() or {}
+    except SafetensorError as error:
+        raise DamagedError(f"{path} is not a whole safetensors file ({error})") from error
+    if "affordwire" not in metadata:
         raise AffordwireError(
-            f"{path} is not a whole safetensors file ({error}). Copy or download it again; if it "
-            "came from Git, run `git lfs pull`."
-        ) from error
-    except KeyError:
-        raise AffordwireError(
-            f"{path} holds another program's weights. Give a run made by `affordwire train`."
-        ) from None
-    if header["format_version"] > FORMAT_VERSION:
-        raise AffordwireError(
-            f"{path} has checkpoint format {header['format_version']}, and this affordwire reads "
-            f"up to {FORMAT_VERSION}. Upgrade affordwire."
+            f"{path} holds another program's weights, or lost its metadata in an edit. Give a run "
+            "made by `affordwire train`."
         )
-    return header
+    return parse_header(metadata["affordwire"], path)
 
 
-def find_checkpoint(source: str | Path) -> Path:
-    """The file that a run's folder, a file's own path or a Hub id (`owner/name[@rev]`) means."""
-    path = Path(source).expanduser()
-    if path.is_file():
-        return path
-    if (path / WEIGHTS).is_file():
-        return path / WEIGHTS
+def read_tensors(path: Path, part: str = MODEL) -> dict[str, Tensor]:
+    """The whole tensors of a checkpoint's model or, if asked, of its optimiser."""
     if path.is_dir():
-        raise AffordwireError(
-            f"{path} has no {WEIGHTS}. Let its training finish, or name a file in its checkpoints/."
-        )
-    hub = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.+))?", str(source), re.ASCII)
-    if hub is None or path.parent.is_dir():
-        raise AffordwireError(f"{path} does not exist. Give a run's folder, or a Hub id.")
-    from huggingface_hub import hf_hub_download
+        from affordwire.model.shards import read_shards, verify_shards
 
-    try:
-        return Path(hf_hub_download(hub[1], WEIGHTS, revision=hub[2]))
-    except (OSError, ValueError) as error:
-        raise AffordwireError(
-            f"{source} is no folder here, and the Hugging Face Hub gave no {WEIGHTS} for it "
-            f"({type(error).__name__}). Check the name, the network and `hf auth login`."
-        ) from error
+        verify_shards(path / part, read_header(path).checksums)
+        return read_shards(path / part)
+    prefix = f"{OPTIMIZER}."  # A training checkpoint of format 1 has both parts in one file.
+    with safe_open(path, "pt") as file:
+        names = [n for n in list(file.keys()) if n.startswith(prefix) == (part == OPTIMIZER)]
+        return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+
+
+def _misfit(found: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> str | None:
+    if missing := sorted(wanted.keys() - found.keys()):
+        return f"it lacks the tensor {missing[0]} ({len(missing)} missing in all)"
+    if extra := sorted(found.keys() - wanted.keys()):
+        return f"it has the unknown tensor {extra[0]:.80} ({len(extra)} unknown in all)"
+    for name, tensor in found.items():
+        if tensor.shape != wanted[name].shape:
+            return f"{name} has shape {list(tensor.shape)}, not {list(wanted[name].shape)}"
+        if tensor.is_floating_point() != wanted[name].is_floating_point():
+            return f"{name} is {tensor.dtype}, not {wanted[name].dtype}"
+    return None

@@ -56,11 +56,11 @@ class ModelConfig:
     wiring: WiringName = "res-active"
     """How the affordance head joins the policy."""
     backbone: str = "Qwen/Qwen3-VL-2B-Instruct"
-    """`nano`, or the Hub id or folder of a Qwen3-VL or SmolVLM model."""
+    """`nano`, or a Qwen3-VL or SmolVLM model: a folder, or a Hub id (owner/name@revision)."""
     pretrained: bool = True
     """Start a Qwen3-VL or SmolVLM backbone from its weights, not from random ones."""
     image_size: int = 256
-    """Side of the images that the backbone sees. Frames of another size are resized."""
+    """Side of the images that the backbone sees. Larger frames are reduced to it."""
     state: Literal["none", "position", "full"] = "none"
     """What the expert is told of the robot: `position` is hand position and finger opening."""
     expert_width: int = 1024

@@ -33,8 +33,9 @@ class Batches:
         self.dataset, self.config, self.share = dataset, config, share
         self.chunk, self.embodiment = network.config.chunk, network.embodiment
         self.prompts = network.backbone.prompts([e.instruction for e in dataset.episodes]).numpy()
-        kept_back = np.isin(dataset.frames["episode"], held_out_episodes(dataset, config.held_out))
-        self.training, self.held_out = np.flatnonzero(~kept_back), np.flatnonzero(kept_back)
+        held_out = held_out_episodes(dataset, config.held_out)
+        is_held_out = np.isin(dataset.frames["episode"], held_out)
+        self.training, self.held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
     def inputs(self, samples: Int[np.ndarray, " n"]) -> Inputs:
@@ -46,17 +47,14 @@ class Batches:
     def at(self, step: int) -> Batch:
         """This process's share of a step's batch. The first step is 0."""
         size, draws, shift = self.config.batch_size, self.config.noise_draws, self.config.shift
+        action_dim, views = len(self.embodiment.actions), len(self.embodiment.cameras)
         random = np.random.default_rng([self.config.seed, DRAWS, step])
-        noise = random.standard_normal(
-            (size, draws, self.chunk, len(self.embodiment.actions)), np.float32
-        )
+        noise = random.standard_normal((size, draws, self.chunk, action_dim), np.float32)
         time = np.maximum(1 - random.beta(1.5, 1, (size, draws)) / LAST_TIME, 0).astype(np.float32)
-        moves = random.integers(-shift, shift + 1, (size, len(self.embodiment.cameras), 2))[
-            self.share
-        ]
-        epochs, places = np.divmod(step * size + np.arange(size)[self.share], len(self.training))
-        samples = np.array([self._order(e)[p] for e, p in zip(epochs, places, strict=True)])
+        moves = random.integers(-shift, shift + 1, (size, views, 2))
+        noise, time, moves = noise[self.share], time[self.share], moves[self.share]
 
+        samples = self._samples(step)
         inputs, targets = self.inputs(samples), self.dataset.frames["targets"][samples]
         if shift:
             moved = (moves / self.dataset.settings.rendering.size).astype(np.float32)
@@ -66,8 +64,7 @@ class Batches:
                 oracle=inputs.oracle + torch.from_numpy(moved[:, 0]),
             )
         actions = self.dataset.chunks(samples, self.chunk)
-        arrays = actions, targets, noise[self.share], time[self.share]
-        return inputs, Supervision(*map(torch.from_numpy, arrays))
+        return inputs, Supervision(*map(torch.from_numpy, (actions, targets, noise, time)))
 
     def stream(self, start: int, threads: int, pin: bool = False) -> Generator[Batch, None, None]:
         """The batches from `start` on, read ahead. File reads and JPEG decoding release the GIL."""
@@ -90,6 +87,13 @@ class Batches:
             while ahead:
                 yield ahead.popleft().result()
 
+    def _samples(self, step: int) -> Int[np.ndarray, " n"]:
+        """A step takes the next samples of an endless sequence of shuffled epochs."""
+        size = self.config.batch_size
+        drawn = step * size + np.arange(size)[self.share]
+        epochs, places = np.divmod(drawn, len(self.training))
+        return np.array([self._order(int(e))[p] for e, p in zip(epochs, places, strict=True)])
+
     def _shuffle(self, epoch: int) -> Int[np.ndarray, " n"]:
         return np.random.default_rng([self.config.seed, ORDER, epoch]).permutation(self.training)
 
@@ -99,17 +103,22 @@ def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
     tasks = defaultdict(list)
     for number, episode in enumerate(dataset.episodes):
         tasks[episode.suite, episode.task].append(number)
-    return [n for all_ in tasks.values() if len(all_) > count for n in all_[len(all_) - count :]]
+    held_out = []
+    for episodes in tasks.values():
+        if len(episodes) > count > 0:
+            held_out += episodes[-count:]
+    return held_out
 
 
 def require_oracle(dataset: Dataset) -> None:
-    """A blank third image in training, and a true one in evaluation, would make the probe lie."""
-    pointed = dataset.frames["episode"][np.isfinite(dataset.frames["oracle"]).all(axis=1)]
-    if len(blank := np.setdiff1d(range(len(dataset.episodes)), pointed)):
+    """A blank third image in training, and a true one in evaluation, would spoil the probe."""
+    has_oracle = np.isfinite(dataset.frames["oracle"]).all(axis=1)
+    blank = np.setdiff1d(range(len(dataset.episodes)), dataset.frames["episode"][has_oracle])
+    if len(blank):
         episode = dataset.episodes[blank[0]]
         raise AffordwireError(
             f"{episode.source} {episode.demo} has no oracle, which oracle-input needs. Put the "
-            "BDDL file that it was recorded with beside it, and prepare a new dataset."
+            "BDDL file that it was recorded with beside it, and run `affordwire prepare` again."
         )
 
 

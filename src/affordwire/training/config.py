@@ -34,25 +34,25 @@ class TrainConfig:
     seed: int = 42
     """Decides the initial weights, the order of the data, the noise and the augmentation."""
     optimizer: Literal["adamw", "muon"] = "adamw"
-    """`muon` takes over the hidden matrices from AdamW. A network from scratch learns faster so."""
+    """`muon` uses Muon for the hidden matrices, which trains a network from scratch faster."""
     learning_rate: float = 1e-4
-    """Peak rate of the expert, the head and the bridge."""
+    """Peak learning rate of the expert, the head and the bridge."""
     backbone_learning_rate: float = 1e-5
-    """Peak rate of the backbone."""
+    """Peak learning rate of the backbone."""
     warmup: float = 0.05
-    """Share of the steps over which the rates rise. A cosine then takes them to 4% of the peak."""
+    """Share of the steps over which the learning rates rise. A cosine decay to 4% follows."""
     weight_decay: float = 1e-8
     """Decoupled weight decay."""
     clip_norm: float = 1.0
     """Largest gradient norm, for the head and for everything else separately."""
     affordance_weight: float = 1.0
-    """Lambda in Eq. 4."""
+    """Weight of the affordance loss: lambda in Eq. 4."""
     noise_draws: int = 8
     """Pairs of noise and flow time for each sample."""
     shift: int = 0
     """Move each training frame, and its label, by up to this many pixels each way."""
     held_out: int = 1
-    """Demos of each task kept back to measure the head, where a task has more than that."""
+    """Demos of each task held out to measure the head, where a task has more than that."""
 
 
 @dataclass(frozen=True)

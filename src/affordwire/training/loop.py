@@ -1,114 +1,151 @@
 """Training from start to finish. Calling it again resumes."""
 
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from affordwire.data.dataset import Dataset
-from affordwire.model.checkpoint import find_checkpoint, read_checkpoint, read_tensors
-from affordwire.model.network import Network, build
+from affordwire.errors import AffordwireError
+from affordwire.model.hardware import describe_device
+from affordwire.model.sources import find_checkpoint
 from affordwire.training.batches import Batches
 from affordwire.training.config import Config
 from affordwire.training.distributed import Ranks, init_distributed
-from affordwire.training.metrics import Log, Meter, measure_head
-from affordwire.training.run import Run
-from affordwire.training.state import restore_optimizer
+from affordwire.training.log import Log
+from affordwire.training.metrics import Meter, measure_head
+from affordwire.training.record import make_record
+from affordwire.training.run import CHECKPOINTS, ROLLOUTS, Run, Start
+from affordwire.training.signals import deferred_signals
+from affordwire.training.start import make_trainer, require_large_enough_frames
+from affordwire.training.state import save_checkpoint, save_weights
 from affordwire.training.trainer import Trainer
-from affordwire.training.warm_start import warm_start
 
 Check = Callable[[Path, Path], float]
 """From a checkpoint, and a folder for the results, to its success rate in closed loop."""
 
 
 def train(
-    config: Config, data: Path, out: Path, init_from: Path | None = None, check: Check | None = None
+    config: Config,
+    data: Path,
+    out: Path,
+    init_from: str | Path | None = None,
+    check: Check | None = None,
 ) -> Path:
-    """Train on the dataset in `data`, and return the path of the final weights in `out`."""
+    """Train a policy, or resume its training. Under torchrun, every rank calls this.
+
+    Args:
+        config: The settings. Its `data` section is ignored: the dataset has its own.
+        data: A prepared dataset.
+        out: The run's folder.
+        init_from: A run, a checkpoint or a Hub id whose weights the run starts from.
+        check: Called every `rollout_every` steps, on rank 0.
+
+    Returns:
+        The path of the final weights.
+
+    Raises:
+        AffordwireError: If `out` holds other work, or the settings, the dataset and `init_from`
+            do not fit one another.
+    """
+    if config.runtime.rollout_every and check is None:
+        raise AffordwireError(
+            "rollout_every is set, but nothing can play the rollouts. Leave it out, or pass "
+            "`check=affordwire.evaluation.checks.closed_loop_check(...)` to train()."
+        )
     run = Run(Path(out), config, Dataset(data))
     origin = None if init_from is None else find_checkpoint(init_from)
     ranks = init_distributed(config.runtime.device)
     share = ranks.shard(config.train.batch_size)
     with ExitStack() as stack:
-        if ranks.is_main:
-            stack.enter_context(run.own(origin))
-        ranks.barrier()
-        if not run.weights.exists():
-            trainer, start = _begin(run, ranks, origin)
+        logs: list[Log] = []  # Only rank 0 has one.
+
+        def begin() -> Start:
+            if not run.saved():
+                require_large_enough_frames(config.model, run.dataset)
+            stack.enter_context(run.lock())
+            start = run.claim(make_record(config, run.dataset, origin))
+            if start.step < config.train.steps:
+                logs.append(stack.enter_context(closing(Log(run, start.step))))
+                print(_announcement(run, start, ranks), file=sys.stderr)
+            return start
+
+        start = ranks.on_main(begin)
+        if start.step < config.train.steps:
+            trainer = make_trainer(run, start, origin, ranks)
             batches = Batches(run.dataset, trainer.network, config.train, share)
-            log = stack.enter_context(closing(Log(run, start))) if ranks.is_main else None
-            _loop(run, trainer, batches, log, start, check)
+            _Loop(run, start, trainer, batches, logs[0] if logs else None, check).train()
     return run.weights
 
 
-def _loop(
-    run: Run, trainer: Trainer, batches: Batches, log: Log | None, start: int, check: Check | None
-) -> None:
-    runtime, ranks, meter = run.config.runtime, trainer.ranks, Meter(trainer)
-    stream = batches.stream(start, runtime.loader_threads, pin=ranks.device.type == "cuda")
-    with _deferred_signals() as received, closing(stream):
-        for step, batch in enumerate(meter.timed(stream), start + 1):
-            meter.add(trainer.step(step - 1, *batch))
-            if log:
-                log.advance()
-            stop = ranks.all_reduce_max(max(received, default=0))
-            last = step == run.config.train.steps
-            due = runtime.rollout_every is not None and step % runtime.rollout_every == 0
-            save = stop or last or due or step % runtime.save_every == 0
-            measure = step == 1 or last or step % runtime.measure_every == 0
-            if not (save or measure or step % runtime.log_every == 0):
-                continue
-            values = meter.read(step)
-            if measure and trainer.network.wiring and not stop:
-                values |= measure_head(trainer, batches)
-            if log:
-                log.write(step, values)
-            saved = run.save(trainer, step) if save else None
-            if stop:
-                received.append(stop)  # It may have been another process that got the signal.
-                return
-            if due and saved and log and check:
-                results = run.folder / f"rollouts/step-{step:09}"
-                log.write(step, {"success_rate": check(saved, results)})
-            ranks.barrier()
-            meter.restart()
+@dataclass(frozen=True)
+class _Loop:
+    run: Run
+    start: Start
+    trainer: Trainer
+    batches: Batches
+    log: Log | None
+    check: Check | None
+
+    def train(self) -> None:
+        runtime, ranks, meter = self.run.config.runtime, self.trainer.ranks, Meter(self.trainer)
+        on_gpu = ranks.device.type == "cuda"
+        stream = self.batches.stream(self.start.step, runtime.loader_threads, pin=on_gpu)
+        with deferred_signals() as received, closing(stream):
+            for step, batch in enumerate(meter.timed(stream), self.start.step + 1):
+                meter.add(self.trainer.step(step - 1, *batch))
+                if self.log:
+                    self.log.advance()
+                if stop := ranks.all_reduce_max(max(received, default=0)):
+                    received.append(stop)  # It may have been another rank that got the signal.
+                    self._write(step, meter.read(step))
+                    self._save(step)
+                    return
+                self._after(step, meter)
+
+    def _after(self, step: int, meter: Meter) -> None:
+        """Log, measure, save and play rollouts, as far as each is due."""
+        runtime, last = self.run.config.runtime, step == self.run.config.train.steps
+        rollouts = runtime.rollout_every is not None and step % runtime.rollout_every == 0
+        save = last or rollouts or step % runtime.save_every == 0
+        measure = step == 1 or last or step % runtime.measure_every == 0
+        if not (save or measure or step % runtime.log_every == 0):
+            return
+        values = meter.read(step)
+        if measure and self.trainer.network.wiring:
+            values |= measure_head(self.trainer, self.batches)
+        self._write(step, values)
+        if save:
+            saved = self._save(step)
+            if rollouts and self.check and self.trainer.ranks.is_main:
+                results = self.run.folder / ROLLOUTS / f"step-{step:09}"
+                self._write(step, {"success_rate": self.check(saved, results)})
+        self.trainer.ranks.barrier()
+        meter.restart()
+
+    def _write(self, step: int, values: dict[str, float]) -> None:
+        if self.log:
+            self.log.write(step, values)
+
+    def _save(self, step: int) -> Path:
+        """Write a checkpoint to resume from or, after the last step, the final weights."""
+        run, ranks = self.run, self.trainer.ranks
+        final = step == run.config.train.steps
+        path = run.weights if final else run.folder / CHECKPOINTS / f"step-{step:09}"
+        ranks.on_main(run.remove_damaged)
+        save = save_weights if final else save_checkpoint
+        save(path, self.trainer, run.provenance(self.start.record, step))
+        ranks.on_main(lambda: run.prune(finished=final))
+        return path
 
 
-def _begin(run: Run, ranks: Ranks, origin: Path | None) -> tuple[Trainer, int]:
-    """The trainer as the last checkpoint left it, or a new one, and the steps made so far."""
-    config, saved = run.config, run.checkpoints()
-    if not saved:
-        return Trainer(_first_network(run, origin), config.train, config.runtime, ranks), 0
-    network, provenance = read_checkpoint(saved[-1])
-    trainer = Trainer(network, config.train, config.runtime, ranks)
-    restore_optimizer(trainer, provenance.step, read_tensors(saved[-1], optimizer=True))
-    return trainer, provenance.step
-
-
-def _first_network(run: Run, origin: Path | None) -> Network:
-    model, seed = run.config.model, run.config.train.seed
-    if origin is not None:
-        return warm_start(model, seed, origin)
-    network = build(model, seed, embodiment=run.dataset.embodiment)
-    network.scaling.fit(run.dataset.actions, run.dataset.frames["state"])
-    return network
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Hold Ctrl-C and SIGTERM until the block ends. A second Ctrl-C acts at once."""
-    received: list[int] = []
-
-    def hold(number: int, _: object) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    before = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if received:
-        raise SystemExit(128 + signal.SIGTERM) if signal.SIGTERM in received else KeyboardInterrupt
+def _announcement(run: Run, start: Start, ranks: Ranks) -> str:
+    settings = run.dataset.settings
+    processes = f" in {ranks.world_size} processes" if ranks.world_size > 1 else ""
+    draft = "draft " if settings.rendering.draft else ""
+    return (
+        f"Training {run.config.model.wiring} on {describe_device(ranks.device)}{processes}, from "
+        f"step {start.step} of {run.config.train.steps}, with {len(run.dataset)} {draft}frames of "
+        f"{settings.rendering.size} px at stride {settings.frame_stride}."
+    )

@@ -1,25 +1,20 @@
-"""What a run reports: losses, speed and the head's quality, to the terminal and to its logs."""
+"""What a run measures: its losses, its speed and the quality of its head."""
 
-import json
 import math
-import sys
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
+from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.files import atomic
 from affordwire.model.heatmap import peaks
 from affordwire.model.network import Inputs
 from affordwire.training.batches import Batches
-from affordwire.training.run import Run
 from affordwire.training.trainer import Trainer
 
 Item = TypeVar("Item")
@@ -50,9 +45,8 @@ class Meter:
 
     def read(self, step: int) -> dict[str, float]:
         """The means. This stops the run if any step since the last reading was not finite."""
-        action, affordance, norm = (
-            self._trainer.ranks.all_reduce_mean(self._sums) / self._steps
-        ).tolist()
+        sums = self._trainer.ranks.all_reduce_mean(self._sums)
+        action, affordance, norm = (sums / self._steps).tolist()
         if not math.isfinite(action + affordance + norm):
             raise AffordwireError(
                 f"The loss or its gradient stopped being finite by step {step}. No checkpoint was "
@@ -70,7 +64,7 @@ class Meter:
 
 @torch.no_grad()
 def measure_head(trainer: Trainer, batches: Batches) -> dict[str, float]:
-    """The bridge's magnitude and, on held-out frames whose target is in view, the peak's error."""
+    """The bridge's magnitude and, on held-out frames, the error of the head's peaks."""
     pool = batches.held_out if len(batches.held_out) else batches.training
     samples = pool[:: math.ceil(len(pool) / MEASURED_FRAMES)]
     points, ratios = [], []
@@ -81,66 +75,20 @@ def measure_head(trainer: Trainer, batches: Batches) -> dict[str, float]:
         points.append(peaks(heatmaps).cpu().numpy())
         ratios += ratio.tolist()
     found = {"bridge_ratio": float(np.mean(ratios))}
-    targets = batches.dataset.frames["targets"][samples]
-    pixels = batches.dataset.settings.rendering.size
-    errors = pixels * np.linalg.norm(np.concatenate(points) - targets, axis=-1)
-    in_view = np.abs(targets - 0.5).max(axis=-1) <= 0.5
-    for view, error, counted in zip(batches.embodiment.cameras, errors.T, in_view.T, strict=True):
-        if len(batches.held_out) and counted.any():
-            found[f"peak_error_{view}"] = float(np.median(error[counted]))
+    if len(batches.held_out):
+        found |= _peak_errors(batches.dataset, samples, np.concatenate(points))
     return found
 
 
-class Log:
-    """A progress bar, metrics.jsonl, TensorBoard and, on request, Weights & Biases."""
-
-    def __init__(self, run: Run, start: int) -> None:
-        self._path = run.folder / "metrics.jsonl"
-        _forget_after(self._path, start)
-        self._wandb = _start_wandb(run) if run.config.runtime.wandb else None
-        self._board = SummaryWriter(run.folder / "tensorboard", purge_step=start + 1)
-        steps, pause = run.config.train.steps, 1 if sys.stderr.isatty() else 20
-        self._bar = tqdm(
-            desc="train", total=steps, initial=start, mininterval=pause, maxinterval=60
-        )
-        self._shown: dict[str, float] = {}
-
-    def advance(self) -> None:
-        self._bar.update()
-
-    def write(self, step: int, values: dict[str, float]) -> None:
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"step": step, **values}) + "\n")
-        for name, value in values.items():
-            self._board.add_scalar(name, value, step)
-        if self._wandb:
-            self._wandb.log(values, step=step)
-        short = {"action_loss": "action", "affordance_loss": "head", "peak_error_agentview": "px"}
-        self._shown |= {short[name]: value for name, value in values.items() if name in short}
-        self._bar.set_postfix(self._shown, refresh=False)
-
-    def close(self) -> None:
-        self._bar.close()
-        self._board.close()
-        if self._wandb:
-            self._wandb.finish()
-
-
-def _forget_after(path: Path, step: int) -> None:
-    """Drop the lines of steps that will be made again, and a line that a kill cut short."""
-    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
-    kept = [line for line in lines if line.endswith("}\n") and json.loads(line)["step"] <= step]
-    with atomic(path) as scratch:
-        scratch.write_text("".join(kept), encoding="utf-8")
-
-
-def _start_wandb(run: Run) -> Any:
-    try:
-        import wandb
-    except ModuleNotFoundError:
-        raise AffordwireError("--wandb needs its package. Run `pip install wandb`.") from None
-    name = run.folder.resolve().name
-    config = json.loads((run.folder / "config.json").read_bytes())
-    return wandb.init(
-        project=run.config.runtime.wandb, name=name, group=name, config=config, dir=run.folder
-    )
+def _peak_errors(
+    dataset: Dataset, samples: Int[np.ndarray, " n"], points: Float[np.ndarray, "n view 2"]
+) -> dict[str, float]:
+    """For each camera, the median distance in pixels from the targets that are in its view."""
+    targets = dataset.frames["targets"][samples]
+    errors = dataset.settings.rendering.size * np.linalg.norm(points - targets, axis=-1)
+    in_view = np.abs(targets - 0.5).max(axis=-1) <= 0.5
+    return {
+        f"peak_error_{camera}": float(np.median(errors[in_view[:, view], view]))
+        for view, camera in enumerate(dataset.embodiment.cameras)
+        if in_view[:, view].any()
+    }

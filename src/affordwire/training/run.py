@@ -1,21 +1,40 @@
-"""A run's folder: whose it is, and its checkpoints."""
+"""A run's folder: whose it is, and where its training continues."""
 
+import itertools
+import re
+import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.files import claim, remove_partials, write_json
-from affordwire.model.checkpoint import WEIGHTS, Provenance, read_header, write_checkpoint
+from affordwire.files import read_json, remove_partials, write_json
+from affordwire.model.checkpoint import read_header
+from affordwire.model.header import DamagedError, Provenance
+from affordwire.model.sources import WEIGHTS
 from affordwire.training.config import Config
-from affordwire.training.state import gather_state
-from affordwire.training.trainer import Trainer
+from affordwire.training.record import RunRecord, parse_record, require_same_run
+from affordwire.training.state import verify
 
-FORMAT_VERSION = 1
+RECORD, CONFIG, METRICS = "run.json", "config.json", "metrics.jsonl"
+CHECKPOINTS, TENSORBOARD, ROLLOUTS = "checkpoints", "tensorboard", "rollouts"
+CHECKPOINT_NAME = re.compile(r"step-\d{9}(\.safetensors)?")  # A file in format 1, else a folder.
+KEPT_WHILE_TRAINING = 2
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where training continues. Rank 0 decides it for all."""
+
+    record: RunRecord
+    step: int = 0
+    checkpoint: str | None = None
+    """Within the run's folder. None for a run that begins."""
 
 
 class Run:
@@ -23,10 +42,20 @@ class Run:
         self.folder, self.dataset = folder, dataset
         self.config = replace(config, data=dataset.settings)
         self.weights = folder / WEIGHTS
+        self._damaged: list[Path] = []
+
+    def provenance(self, record: RunRecord, step: int) -> Provenance:
+        rendering, simulator = self.dataset.settings.rendering, self.dataset.simulator
+        return Provenance(rendering, simulator, step, run=asdict(record))
+
+    def saved(self) -> list[Path]:
+        """The checkpoints and the final weights, oldest first."""
+        final = [self.weights] if self.weights.exists() else []
+        return [*self._checkpoints(), *final]
 
     @contextmanager
-    def own(self, init_from: Path | None) -> Iterator[None]:
-        """Take the folder, unless it holds other work or another trainer is at work in it."""
+    def lock(self) -> Iterator[None]:
+        """Hold the folder, unless another trainer is at work in it."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / ".training.lock").acquire(blocking=False)
@@ -35,44 +64,94 @@ class Run:
                 f"Another process is training in {self.folder}. Stop it, or choose another --out."
             ) from None
         with lock:
-            self._claim(init_from)
-            # What a kill left half written can be as large as a checkpoint.
-            for place in self.folder, self.folder / "checkpoints":
-                remove_partials(place)
-            write_json(self.folder / "config.json", asdict(self.config))
             yield
 
-    def checkpoints(self) -> list[Path]:
-        """Oldest first."""
-        return sorted(self.folder.glob("checkpoints/step-*.safetensors"))
+    def claim(self, wanted: RunRecord) -> Start:
+        """Take the folder unless it holds other work, and find the newest whole checkpoint."""
+        found = self._read_record()
+        if found is None:
+            self._require_unused()
+        if found and self.saved():
+            require_same_run(self.folder, found, wanted)
+            start = self._newest_whole(found)
+        else:  # An attempt that saved nothing, such as one with a misspelt backbone, binds nothing.
+            start = Start(wanted)
+        for place in self.folder, self.folder / CHECKPOINTS:
+            remove_partials(place)
+        write_json(self.folder / RECORD, asdict(start.record))
+        # The record's model holds no path of this machine.
+        write_json(self.folder / CONFIG, asdict(self.config) | {"model": start.record.model})
+        return start
 
-    def save(self, trainer: Trainer, step: int) -> Path:
-        """Write a checkpoint to resume from or, after the last step, the final weights."""
-        final = step == self.config.train.steps
-        path = self.weights if final else self.folder / f"checkpoints/step-{step:09}.safetensors"
-        tensors = gather_state(trainer, optimizer=not final)
-        if trainer.ranks.is_main:
-            provenance = Provenance(self.dataset.settings.rendering, self.dataset.simulator, step)
-            write_checkpoint(path, trainer.network, provenance, tensors)
-            for old in self.checkpoints()[: -self.config.runtime.keep]:
-                old.unlink()
-        trainer.ranks.barrier()
-        return path
+    def remove_damaged(self) -> None:
+        """Call this when a new checkpoint is about to take the place of those passed over."""
+        while self._damaged:
+            _remove(self._damaged.pop())
 
-    def _claim(self, init_from: Path | None) -> None:
-        record = self.folder / "run.json"
-        if not (self.weights.exists() or self.checkpoints()):
-            # An attempt that saved nothing, such as one with a misspelt backbone, has no claim.
-            if not record.exists() and (self.folder / "config.json").exists():
-                raise AffordwireError(f"{self.folder} holds a config.json. Choose another --out.")
-            record.unlink(missing_ok=True)
-        elif not record.exists():
-            raise AffordwireError(f"{self.folder} holds other weights. Choose another --out.")
-        settings = {
-            "format_version": FORMAT_VERSION,
-            "model": asdict(self.config.model),
-            "train": asdict(self.config.train),
-            "dataset": self.dataset.fingerprint,
-            "init_from": init_from and read_header(init_from)["fingerprint"],
-        }
-        claim(record, settings)
+    def prune(self, finished: bool) -> None:
+        """Delete the checkpoints beyond `--keep`. By default a finished run keeps none."""
+        keep = self.config.runtime.keep or (0 if finished else KEPT_WHILE_TRAINING)
+        for old in self._checkpoints()[::-1][keep:]:
+            _remove(old)
+        with suppress(OSError):
+            (self.folder / CHECKPOINTS).rmdir()  # Only if it is empty.
+
+    def _checkpoints(self) -> list[Path]:
+        entries = self.folder.glob(f"{CHECKPOINTS}/step-*")
+        return sorted(path for path in entries if CHECKPOINT_NAME.fullmatch(path.name))
+
+    def _read_record(self) -> RunRecord | None:
+        """The folder's run.json or, if that is damaged, the copy in a checkpoint."""
+        path, remedy = self.folder / RECORD, "Restore it, or choose another --out."
+        if not path.exists():
+            return None
+        try:
+            return parse_record(read_json(path, remedy), path, remedy)
+        except AffordwireError:
+            for checkpoint in reversed(self.saved()):
+                with suppress(DamagedError):
+                    if copy := read_header(checkpoint).run:
+                        return parse_record(copy, checkpoint, remedy)
+            raise
+
+    def _require_unused(self) -> None:
+        for name in WEIGHTS, CONFIG, METRICS, CHECKPOINTS, TENSORBOARD, ROLLOUTS:
+            path = self.folder / name
+            if path.is_file() or any(path.glob("*")):
+                raise AffordwireError(
+                    f"{self.folder} holds {name} but no {RECORD}, so it is not a run of "
+                    "`affordwire train`. Choose another --out."
+                )
+
+    def _newest_whole(self, record: RunRecord) -> Start:
+        for path in reversed(self.saved()):
+            try:
+                header = verify(path)
+            except DamagedError as error:
+                if path == self.weights:  # It may have been edited on purpose.
+                    set_aside(path, f"{error.cause}. The final weights will be made again.")
+                else:
+                    print(f"{error.cause}. Training resumes from before it.", file=sys.stderr)
+                    self._damaged.append(path)
+                continue
+            is_final = header.step == self.config.train.steps
+            if header.run not in (None, asdict(record)) or is_final != (path == self.weights):
+                raise AffordwireError(
+                    f"{path} was not written by this run. Move it away, or choose another --out."
+                )
+            return Start(record, header.step, str(path.relative_to(self.folder)))
+        return Start(record)
+
+
+def set_aside(path: Path, reason: str) -> None:
+    """Rename a file that is about to be made again, so that nothing in it is lost."""
+    names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    print(f"{reason} The old file is now {kept}.", file=sys.stderr)
+
+
+def _remove(checkpoint: Path) -> None:
+    if checkpoint.is_dir() and not checkpoint.is_symlink():
+        shutil.rmtree(checkpoint)
+    else:
+        checkpoint.unlink()

@@ -30,8 +30,8 @@ class RuntimeConfig:
     """Steps between measurements of the head on the held-out demos."""
     save_every: int = 1000
     """Steps between checkpoints."""
-    keep: int = 2
-    """Checkpoints kept. Older ones are deleted."""
+    keep: int | None = None
+    """Checkpoints kept, also after the run ends. By default two are kept, until it ends."""
     rollout_every: int | None = None
     """Steps between closed-loop checks on fresh scenes, which need the simulator."""
     rollout_trials: int = 5

@@ -1,39 +1,57 @@
-"""Starting a new run from the weights of another."""
+"""`--init-from`: starting a new run from the weights of another."""
 
 from dataclasses import asdict
 from pathlib import Path
 
+from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.model.checkpoint import read_header, read_tensors
-from affordwire.model.config import WIRINGS, ModelConfig
-from affordwire.model.network import Network, build
+from affordwire.files import differences
+from affordwire.model.checkpoint import build_described, read_checkpoint, read_header
+from affordwire.model.config import ModelConfig, WiringConfig
+from affordwire.model.header import Header
+from affordwire.model.network import Network
 
 FREE = ("wiring", "pretrained", "sigma", "flow_steps")  # Settings that the weights do not fix.
 
 
-def warm_start(config: ModelConfig, seed: int, origin: Path) -> Network:
-    """Take the origin's weights and, since they only make sense with them, its data statistics.
+def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -> Network:
+    """A network with the origin's weights, which can predict every action in `dataset`.
 
-    A head and a bridge are new if the origin has none, and dropped if this wiring has none.
+    It takes the origin's head if both have one, and its bridge only if that has the same topology
+    and had the same start. Otherwise the bridge starts as this wiring's name says.
     """
     header = read_header(origin)
-    theirs, ours = header["model"], asdict(config)
+    _require_fit(origin, header, config, dataset)
+    tensors = read_checkpoint(origin)[0].state_dict()
+    if _bridge(header.model.wiring_config) != _bridge(config.wiring_config):
+        tensors.pop("wiring.bridge.weight", None)
+    network = build_described(origin, header, config, seed)
+    new = network.state_dict()
+    network.load_state_dict({name: tensors.get(name, new[name]) for name in new})
+    network.scaling.cover(dataset.actions, dataset.frames["state"])
+    return network
+
+
+def _bridge(wiring: WiringConfig) -> tuple[str, str]:
+    return wiring.topology, wiring.start
+
+
+def _require_fit(origin: Path, header: Header, config: ModelConfig, dataset: Dataset) -> None:
+    robots = asdict(header.embodiment), asdict(dataset.embodiment)
+    if change := next(differences(*robots), None):
+        raise AffordwireError(
+            f"{origin} was trained for another robot than that of {dataset.root} ({change}). "
+            "Leave out --init-from."
+        )
+    theirs, ours = asdict(header.model), asdict(config)
+    for settings in theirs, ours:  # A backbone's folder may be anywhere, or nowhere.
+        settings["backbone"] = Path(settings["backbone"]).name.partition("@")[0]
     misfits = [name for name in ours if name not in FREE and ours[name] != theirs[name]]
-    wirings = WIRINGS[theirs["wiring"]], config.wiring_config
-    topologies = {wiring.topology for wiring in wirings if wiring.head}
-    if len(topologies) > 1 or wirings[0].oracle_view != wirings[1].oracle_view:
+    if header.model.wiring_config.oracle_view != config.wiring_config.oracle_view:
         misfits.append("wiring")
     if misfits:
+        name = misfits[0]
         raise AffordwireError(
-            f"{origin} has another architecture: its {misfits[0]} is {theirs[misfits[0]]}, not "
-            f"{ours[misfits[0]]}. Give --config with the config.json of its run."
+            f"{origin} has another architecture: its {name} is {theirs[name]}, not {ours[name]}. "
+            "Give --config with the config.json of its run."
         )
-    network = build(config, seed, header["backbone"])
-    tensors = read_tensors(origin)
-    network.load_state_dict(
-        {
-            name: tensors.get(name, new) if name.startswith("wiring.") else tensors[name]
-            for name, new in network.state_dict().items()
-        }
-    )
-    return network

@@ -1,0 +1,51 @@
+"""The trainer with which a run begins or continues."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from affordwire.conventions import Rendering
+from affordwire.data.dataset import Dataset
+from affordwire.errors import AffordwireError
+from affordwire.model.checkpoint import read_checkpoint
+from affordwire.model.config import ModelConfig
+from affordwire.model.network import Network, build
+from affordwire.model.sources import find_backbone
+from affordwire.training.distributed import Ranks
+from affordwire.training.run import Run, Start
+from affordwire.training.state import restore_optimizer
+from affordwire.training.trainer import Trainer
+from affordwire.training.warm_start import warm_start
+
+
+def make_trainer(run: Run, start: Start, origin: Path | None, ranks: Ranks) -> Trainer:
+    """The trainer as a checkpoint left it, or a new one."""
+    config = run.config
+    if start.checkpoint is None:
+        return Trainer(_first_network(run, origin), config.train, config.runtime, ranks)
+    checkpoint = run.folder / start.checkpoint
+    network, _ = read_checkpoint(checkpoint)
+    trainer = Trainer(network, config.train, config.runtime, ranks)
+    restore_optimizer(trainer, checkpoint, start.step)
+    return trainer
+
+
+def require_large_enough_frames(model: ModelConfig, dataset: Dataset) -> None:
+    """Refuse to enlarge frames, unless they are already at the benchmark's full size."""
+    size, needed = dataset.settings.rendering.size, min(model.image_size, Rendering().size)
+    if size < needed:
+        raise AffordwireError(
+            f"{dataset.root} has frames of {size} px, and this model ({model.backbone}) needs "
+            f"{needed} px or more. Give `train` the same --preset as `prepare`, prepare a new "
+            f"dataset with --size {needed}, or give --image-size {size}."
+        )
+
+
+def _first_network(run: Run, origin: Path | None) -> Network:
+    model, seed, dataset = run.config.model, run.config.train.seed, run.dataset
+    if origin is not None:
+        return warm_start(model, seed, origin, dataset)
+    located = replace(model, backbone=find_backbone(model.backbone))
+    network = build(located, seed, embodiment=dataset.embodiment)
+    network.config = model
+    network.scaling.fit(dataset.actions, dataset.frames["state"])
+    return network
