@@ -1,6 +1,5 @@
 """The study on toy data: real training and the real evaluator, around a stand-in world."""
 
-import json
 import shutil
 import subprocess
 from dataclasses import replace
@@ -12,12 +11,13 @@ import torch
 from affordwire.cli import main
 from affordwire.errors import AffordwireError
 from affordwire.evaluation import pool
+from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes
 from affordwire.interface import Prediction
 from affordwire.model.config import WIRINGS
 from affordwire.model.heatmap import gaussian
 from affordwire.reporting.report import write_report
-from affordwire.study import grid
+from affordwire.study import grid, ownership
 from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
 from affordwire.study.results import Results
 from affordwire.study.settings import StudySettings
@@ -27,46 +27,98 @@ from tests.stand_ins import line_simulator
 from tests.toy import INSTRUCTIONS, tiny_config, write_dataset
 
 SETTINGS = StudySettings(suite=("libero_goal",), tasks=(7,), trials=3, max_steps=24, workers=1)
+ONE_CELL = replace(SETTINGS, wirings=("base",), seeds=1)
+CONFIG = tiny_config(steps=2)
 
 
-def test_the_grid_resumes_grows_and_reports_without_its_weights(tmp_path, monkeypatch):
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """A toy dataset, on a machine whose simulator is the stand-in."""
     monkeypatch.setattr(pool, "_simulator", line_simulator)
-    trained, train = [], grid.train
+    monkeypatch.setattr(ownership, "machine_renderer", lambda: "line")
+    return write_dataset(tmp_path / "data").root
 
-    def watched(config, *folders):
+
+def test_the_grid_resumes_grows_and_reports_without_its_weights(tmp_path, monkeypatch, data):
+    trained, train, out = [], grid.train, tmp_path / "out"
+
+    def watched(config, *folders, **options):
         trained.append((config.train.seed, config.model.wiring))
         if len(trained) == 3:
             raise KeyboardInterrupt
-        return train(config, *folders)
+        return train(config, *folders, **options)
 
     monkeypatch.setattr(grid, "train", watched)
-    data, out, config = (
-        write_dataset(tmp_path / "data").root,
-        tmp_path / "out",
-        tiny_config(steps=2),
-    )
     pair = replace(SETTINGS, wirings=("base", "res-active"), seeds=2)
     with pytest.raises(KeyboardInterrupt):
-        grid.run_study(config, data, out, pair)
+        grid.run_study(CONFIG, data, out, pair)
     assert trained == [(42, "base"), (42, "res-active"), (43, "base")]
-    page = grid.run_study(config, data, out, replace(SETTINGS, seeds=1))
+    results = Results(grid.run_study(CONFIG, data, out, replace(SETTINGS, seeds=1)))
     assert trained[3:] == [(42, wiring) for wiring in WIRINGS if wiring not in pair.wirings]
 
-    results = Results(out / "results")
     zeroed = {arm for cell in results.cells for arm in cell.evaluations} - set(WIRINGS)
     assert zeroed == {f"{t}-{start}-zeroed" for t in ("cat", "res") for start in ("lazy", "active")}
     (cell,), run = results.of("res-active"), out / "runs/res-active-seed42"
-    assert results.outcomes(cell) == read_outcomes(run / "eval")
-    assert json.loads((run / "eval-zeroed/protocol.json").read_text())["zero_bridge"]
-    opening = {cell.wiring: cell.opening_loss for cell in results.cells}
-    assert opening["base"] == opening["res-lazy"] == opening["cat-lazy"]
+    recorded = [replace(one, touched=None, progress=None) for one in read_outcomes(run / "eval")]
+    assert results.outcomes(cell) == recorded
+    assert read_protocol(run / "eval-zeroed").zero_bridge
+    initial = {cell.wiring: cell.initial_loss for cell in results.cells}
+    assert initial["base"] == initial["res-lazy"] == initial["cat-lazy"]
 
+    page = write_report(out).read_bytes()
     copy = shutil.copytree(out / "results", tmp_path / "copy")
     assert {path.suffix for path in copy.rglob("*.*")} <= {".json", ".jpg", ".mp4", ".lock"}
-    assert write_report(copy).read_bytes() == page.read_bytes()
-    assert b"<video" in page.read_bytes()
+    assert not any(str(tmp_path) in path.read_text() for path in copy.rglob("*.json"))
+    assert write_report(copy).read_bytes() == page
+    assert b"<video" in page
+
+
+def test_a_study_without_a_cell_takes_a_corrected_command(tmp_path, data):
+    misspelt = tiny_config(steps=2, backbone=str(tmp_path / "nanno"))
+    with pytest.raises(AffordwireError, match="nanno"):
+        grid.run_study(misspelt, data, tmp_path, replace(ONE_CELL, trials=9))
+    results = Results(grid.run_study(CONFIG, data, tmp_path, ONE_CELL))
+    assert (results.study.backbone, results.successes("base").shape) == ("nano", (1, 1, 3))
+
+
+def test_more_trials_and_damaged_cells_reuse_the_run_and_its_episodes(tmp_path, data):
+    before = Results(grid.run_study(CONFIG, data, tmp_path, ONE_CELL)).successes("base")
+    run, cell = tmp_path / "runs/base-seed42", tmp_path / "results/cells/base-seed42.json"
+    kept = [one.actions(run / "eval") for one in read_outcomes(run / "eval")]
+    kept.append(run / "run/model.safetensors")
+    times = [path.stat().st_mtime_ns for path in kept]
+    more = replace(ONE_CELL, trials=5)
+    after = Results(grid.run_study(CONFIG, data, tmp_path, more)).successes("base")
+    assert after.shape == (1, 1, 5) and (after[..., :3] == before).all()
+    whole = cell.read_text()
+    for damaged in whole[:100], whole.replace('"steps"', '"step"'):
+        cell.write_text(damaged)
+        grid.run_study(CONFIG, data, tmp_path, more)
+        assert cell.read_text() == whole
+    assert len(kept) == 4 and [path.stat().st_mtime_ns for path in kept] == times
+
+    # While some cells lack the new trials, all are cut to those that they share.
+    grid.run_study(CONFIG, data, tmp_path, replace(more, wirings=("no-stop-grad",), trials=6))
+    assert Results(tmp_path / "results").successes("no-stop-grad").shape == (1, 1, 5)
+
+
+def test_a_study_with_a_cell_refuses_whatever_would_not_compare(tmp_path, monkeypatch, data):
+    record = grid.run_study(CONFIG, data, tmp_path, ONE_CELL) / "study.json"
+    before, grown = record.read_text(), replace(ONE_CELL, seeds=2)
     with pytest.raises(AffordwireError, match="steps was 2, now 3"):
-        grid.run_study(tiny_config(steps=3), data, out, SETTINGS)
+        grid.run_study(tiny_config(steps=3), data, tmp_path, grown)
+    with pytest.raises(AffordwireError, match="trials was 3, now 2"):
+        grid.run_study(CONFIG, data, tmp_path, replace(grown, trials=2))
+    for function, key in ("machine_renderer", "renderer"), ("assets_fingerprint", "assets"):
+        with monkeypatch.context() as patch:
+            patch.setattr(ownership, function, lambda: "other")
+            with pytest.raises(AffordwireError, match=f"{key} was .*, now 'other'"):
+                grid.run_study(CONFIG, data, tmp_path, grown)
+    assert record.read_text() == before
+    record.unlink()
+    with pytest.raises(AffordwireError, match=r"study\.json is missing"):
+        grid.run_study(tiny_config(steps=3), data, tmp_path, grown)
+    assert [path.name for path in tmp_path.glob("runs/*")] == ["base-seed42"]
 
 
 def test_the_oracles_agreement_counts_frames_that_have_a_label(tmp_path):
@@ -75,9 +127,7 @@ def test_the_oracles_agreement_counts_frames_that_have_a_label(tmp_path):
     frames["oracle"][:2] += [0.05, 0]
     frames["oracle"][2:4] = np.nan
     frames["targets"][10:15] = np.nan
-    counts = {
-        r["task"]: (r["frames"], r["near"], r["not_apart"]) for r in oracle_agreement(dataset)
-    }
+    counts = {r.task: (r.frames, r.near, r.not_apart) for r in oracle_agreement(dataset)}
     assert counts == {
         f"toy: {INSTRUCTIONS[0]}": (10, 0.6, 0.8),
         f"toy: {INSTRUCTIONS[1]}": (5, 1, 1),
@@ -100,9 +150,9 @@ def test_the_probe_tells_a_head_that_listens_from_one_that_does_not(
             return [Prediction(None, gaussian(place.expand(2, 2), 16, 0.1).numpy())]
 
     probe = instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "one"}, tmp_path)
-    assert (probe["swaps"], probe["followed"]) == (2, followed)
-    assert probe["moved_pixels"] == pytest.approx(moved, abs=0.01)
-    assert len(list(tmp_path.glob("instructions/*.jpg"))) == len(probe["pictured"]) == 2
+    assert (probe.swaps, probe.followed) == (2, followed)
+    assert probe.moved_pixels == pytest.approx(moved, abs=0.01)
+    assert len(list(tmp_path.glob("instructions/*.jpg"))) == len(probe.pictured) == 2
     assert instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "other"}) is None
 
 
@@ -130,8 +180,8 @@ def test_a_study_that_could_not_finish_is_refused_before_it_trains(tmp_path, fla
 
 
 def test_a_missing_oracle_is_refused_before_the_first_cell(tmp_path):
-    data, out = write_dataset(tmp_path / "data", steps=2).root, tmp_path / "out"
-    np.load(data / "frames.npy", mmap_mode="r+")["oracle"] = np.nan
+    data = write_dataset(tmp_path / "data", steps=2, without_oracle=range(6)).root
+    out = tmp_path / "out"
     with pytest.raises(AffordwireError, match="has no oracle"):
         grid.run_study(tiny_config(steps=2), data, out, SETTINGS)
     assert not out.exists()
@@ -140,20 +190,7 @@ def test_a_missing_oracle_is_refused_before_the_first_cell(tmp_path):
 @pytest.mark.slow
 def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
     demos, out = tmp_path / "demos", tmp_path / "study"
-    main(
-        [
-            "demos",
-            "--suite",
-            "libero_goal",
-            "--tasks",
-            "7",
-            "8",
-            "--per-task",
-            "2",
-            "--out",
-            str(demos),
-        ]
-    )
+    main(["demos", "--suite", "libero_goal", "--tasks", "7", "8", "--per-task=2", f"--out={demos}"])
     command = torchrun(2)
     command += ["-m", "affordwire", "study", demos, "--preset", "nano", "--draft", "--out", out]
     command += ["--steps", "4", "--batch-size", "4", "--seeds", "1", "--draft-eval"]
@@ -162,5 +199,5 @@ def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
     results = Results(out / "results")
     assert list(results.tasks) == ["libero_goal/7", "libero_goal/8"]
     assert [results.successes(arm).shape for arm in results.wirings] == [(1, 2, 1)] * 2
-    assert results.of("res-active")[0].instructions["swaps"] == 2
+    assert results.of("res-active")[0].instructions.swaps == 2
     assert (out / "report.html").read_text().count("<video") == 2

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from affordwire.config import resolve
+from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes, summarise
 from affordwire.files import read_json
 from affordwire.reporting.report import write_report
@@ -36,9 +37,16 @@ def test_the_docs_quote_the_reports_estimates(tmp_path, name, tables, quoted):
         assert documented[row][0] in reported[row]
 
 
+def test_the_format_1_study_opens_whole(tmp_path):
+    page = write_report(shutil.copytree(RESULTS / "study", tmp_path / "study")).read_text()
+    assert "3 supported, 6 contradicted, 11 unresolved" in page
+    assert page.count("<video") == len(list(tmp_path.rglob("*.mp4"))) == 18
+    assert page.count("data:image/jpeg") == len(list(tmp_path.rglob("*.jpg"))) == 28
+
+
 def test_the_headlines_summary_follows_from_its_episodes():
     folder = RESULTS / "headline/eval"
-    summary = summarise(read_outcomes(folder), read_json(folder / "protocol.json"))
+    summary = summarise(read_outcomes(folder), read_protocol(folder))
     assert summary["complete"]
     assert summary["suites"].keys() == {"libero_goal", "libero_object"}
     for suite, stored in read_json(folder / "summary.json")["suites"].items():

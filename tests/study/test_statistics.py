@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
+from affordwire.evaluation.estimate import Estimate
 from affordwire.study import paper
 from affordwire.study.claims import decide
-from affordwire.study.statistics import Estimate, difference, rate
+from affordwire.study.statistics import difference, rate
 
 
 def simulate(random, effect, seed_spread, episode_spread, seeds=3):
@@ -86,8 +87,8 @@ def test_the_table_gives_the_effects_that_the_papers_text_states():
         "no-stop-grad against base": -7.6,
         "Oracle: oracle-input against base": -5.6,
     }
-    derived = {one.name: one.in_paper(paper.SUITES) for one in paper.EFFECTS if one.name in stated}
-    assert derived == pytest.approx(stated, abs=0.051)
-    assert paper.HEAD.in_paper(["libero_goal"]) == pytest.approx(5.6)
-    assert paper.HEAD.in_paper(["libero_90"]) is None
+    derived = {one.name: one.in_paper(paper.SUITES).value for one in paper.EFFECTS}
+    assert {name: derived[name] for name in stated} == pytest.approx(stated, abs=0.051)
+    assert paper.HEAD.in_paper(["libero_goal"]).value == pytest.approx(5.6)
+    assert paper.HEAD.in_paper(["libero_90"]).value is None
     assert (paper.HEAD.preliminary, paper.STOP_GRADIENT.preliminary) == (False, True)

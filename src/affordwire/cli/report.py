@@ -10,7 +10,7 @@ from affordwire.cli.arguments import parse_arguments
 
 @dataclass(frozen=True)
 class Options:
-    """Write one self-contained page, with its tables as Markdown and CSV beside it."""
+    """Write one self-contained page, with its tables as Markdown, CSV and LaTeX beside it."""
 
     folder: tyro.conf.Positional[Path]
     """The --out folder of `study`, `eval` or `quickstart`, or a study's results/ alone."""

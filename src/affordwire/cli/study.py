@@ -31,7 +31,9 @@ def main(arguments: list[str]) -> None:
         raise AffordwireError("give either demonstrations, or a prepared dataset with --data.")
     if any(argument.partition("=")[0] == "--wiring" for argument in arguments):
         raise AffordwireError("a study has many wirings. Choose them with --wirings.")
+    from affordwire.reporting.report import write_report
     from affordwire.study.grid import run_study
+    from affordwire.workers import ranks
 
     data = options.data or options.out / "dataset"
     if options.demos:
@@ -43,4 +45,6 @@ def main(arguments: list[str]) -> None:
             f"{data} was prepared with other data settings than those given. Drop them, or give "
             "demonstrations in place of --data."
         )
-    print(f"Wrote {run_study(config, data, options.out, options.grid)}")
+    run_study(config, data, options.out, options.grid)
+    if ranks()[0] == 0:
+        print(f"Wrote {write_report(options.out)}")

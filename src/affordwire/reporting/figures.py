@@ -7,38 +7,42 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from affordwire.study.curves import Curves
 from affordwire.study.paper import EFFECTS
-from affordwire.study.results import Curves, Results
+from affordwire.study.results import Results
 
+BLUE, ORANGE = "#1463a8", "#d9600b"
 # As in the paper's Fig. 3: blue for concatenation, orange for residual, and light for lazy.
 COLOURS = {
     "base": "#555555",
     "cat-lazy": "#8fbfe8",
     "res-lazy": "#f7bd82",
-    "cat-active": "#1463a8",
-    "res-active": "#d9600b",
+    "cat-active": BLUE,
+    "res-active": ORANGE,
     "no-stop-grad": "#a8327f",
     "oracle-input": "#2d9160",
 }
 TITLES = {
     "action_loss": "Action loss",
     "affordance_loss": "Affordance loss",
-    "bridge_ratio": "Bridge over identity path",
+    "bridge_ratio": "Bridge ratio",
     "peak_error_agentview": "Held-out peak error (px)",
 }
 
 
-def training_chart(runs: Sequence[tuple[str, Curves]]) -> bytes:
+def training_chart(runs: Sequence[tuple[str, Curves]]) -> bytes | None:
     """A panel for each metric, with a line for each run in its wiring's colour."""
-    metrics = [name for name in TITLES if any(name in curves for _, curves in runs)]
+    metrics = [name for name in TITLES if any(curves.get(name) for _, curves in runs)]
+    if not metrics:
+        return None
     figure = Figure(figsize=(11, 3.1), layout="constrained")
     lines = {}
     for name, axes in zip(metrics, figure.subplots(1, len(metrics), squeeze=False)[0], strict=True):
         for wiring, curves in runs:
             if curve := curves.get(name):
-                steps, values = list(map(int, curve)), list(curve.values())
+                steps, values = list(curve), list(curve.values())
                 marker = "." if len(steps) < 15 else ""
-                colour = COLOURS.get(wiring, COLOURS["res-active"])
+                colour = COLOURS.get(wiring, ORANGE)
                 (lines[wiring],) = axes.plot(steps, values, color=colour, lw=1.2, marker=marker)
         axes.set(title=TITLES[name], xlabel="step")
         if name == "bridge_ratio":
@@ -67,12 +71,12 @@ def effects_chart(results: Results) -> bytes | None:
     marks = {}
     for row, (contrast, estimate) in enumerate(found):
         if estimate.interval:
-            axes.plot(estimate.interval, [row, row], color=COLOURS["cat-active"])
-        (marks["ours"],) = axes.plot(estimate.mean, row, "o", color=COLOURS["cat-active"])
-        if (theirs := contrast.in_paper(results.suites)) is not None:
+            axes.plot(estimate.interval, [row, row], color=BLUE)
+        (marks["ours"],) = axes.plot(estimate.mean, row, "o", color=BLUE)
+        if (theirs := contrast.in_paper(results.suites).value) is not None:
             label = "paper, preliminary" if contrast.preliminary else "paper"
             fill = "none" if contrast.preliminary else "full"
-            (marks[label],) = axes.plot(theirs, row, "D", c=COLOURS["res-active"], fillstyle=fill)
+            (marks[label],) = axes.plot(theirs, row, "D", c=ORANGE, fillstyle=fill)
     axes.set_yticks(range(len(found)), [contrast.name for contrast, _ in found])
     axes.set(xlabel="difference in success (points)", ylim=(len(found) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)

@@ -2,17 +2,20 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from affordwire.evaluation.records import Outcome
+from affordwire.evaluation.estimate import Estimate
 from affordwire.files import atomic
-from affordwire.reporting.tables import Table
+from affordwire.reporting.latex import latex
+from affordwire.reporting.tables import Table, as_text
 
-MAX_FILMS = 80
+PAGE = "report.html"
+MAX_ROWS = 200
+"""The page shows this many rows of a table. The table's own files have them all."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,14 @@ class Picture:
 
 @dataclass(frozen=True)
 class Film:
+    """An episode as a video, a filmstrip or both."""
+
+    result: str
+    """`success`, `failure` or a cause of failure."""
     instruction: str
-    outcome: Outcome
-    video: bytes
-    strip: bytes
+    details: str
+    video: bytes | None
+    filmstrip: bytes | None
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,21 @@ class Page:
     title: str
     lead: str
     cautions: Sequence[str] = ()
+    """What a reader must know before comparing these results with published ones."""
     sections: Sequence[Section] = ()
 
-    def write(self, folder: Path) -> Path:
-        """Write report.html and, under tables/, each table as Markdown and as CSV."""
+    def files(self) -> dict[str, str]:
+        """The page and, under tables/, each table as Markdown, CSV and LaTeX, by relative path."""
+        files = {PAGE: self._html()}
+        for section in self.sections:
+            for table in section.tables:
+                table = replace(table, cautions=self.cautions)
+                files[f"tables/{table.name}.md"] = table.markdown()
+                files[f"tables/{table.name}.csv"] = table.csv()
+                files[f"tables/{table.name}.tex"] = latex(table)
+        return files
+
+    def _html(self) -> str:
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("affordwire.reporting", "."),
             autoescape=True,
@@ -56,59 +74,41 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters["embedded"] = _embedded
-        files = {"report.html": templates.get_template("page.html").render(page=self)}
-        for table in (table for section in self.sections for table in section.tables):
-            files[f"tables/{table.name}.md"] = table.markdown()
-            files[f"tables/{table.name}.csv"] = table.csv()
-        for name, content in files.items():
-            with atomic(folder / name) as scratch:
-                scratch.write_bytes(content.encode(errors="replace"))
-        return folder / "report.html"
+        templates.filters |= {"embedded": _embedded, "text": as_text, "reach": _reach}
+        templates.tests["estimate"] = lambda value: isinstance(value, Estimate)
+        return templates.get_template("page.html").render(page=self, max_rows=MAX_ROWS)
 
 
-def rollouts(folder: Path, outcomes: Sequence[Outcome], tasks: Mapping[str, Any]) -> list[Section]:
-    """The section that shows the filmed episodes, if there are any."""
-    filmed = [outcome for outcome in outcomes if outcome.video(folder).exists()]
-    films = [
-        Film(
-            tasks[f"{outcome.suite}/{outcome.task_index}"]["instruction"],
-            outcome,
-            outcome.video(folder).read_bytes(),
-            outcome.video(folder).with_suffix(".jpg").read_bytes(),
-        )
-        for outcome in filmed[:MAX_FILMS]
-    ]
-    text = (
-        "The frames that the policy saw, in the third-person and the wrist view, at twice life "
-        "speed. Where the policy has a head, its heatmap is in red."
-    )
-    if len(filmed) > len(films):
-        text += f" These are the first {len(films)} of {len(filmed)}; the rest are under videos/."
-    return [Section("Rollouts", text, films=films)] if films else []
+def write_files(folder: Path, files: Mapping[str, str]) -> None:
+    for name, content in files.items():
+        with atomic(folder / name) as scratch:
+            scratch.write_bytes(content.encode(errors="replace"))
 
 
-def settings_table(name: str, title: str, settings: Mapping[str, Any]) -> Table:
-    """Nested settings as rows of names and values. The tasks have tables of their own."""
-
-    def flatten(values: Mapping[str, Any], prefix: str) -> list[list[str]]:
-        rows = []
-        for key, value in values.items():
-            if not isinstance(value, dict):
-                rows.append([prefix + key, str(value)])
-            elif key != "tasks":
-                rows += flatten(value, f"{prefix}{key}.")
-        return rows
-
-    return Table(name, title, ["Setting", "Value"], flatten(settings, ""))
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested settings as text, by dotted name. The tasks are left to tables of their own."""
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, dict) and key != "tasks":
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list | tuple):
+            flat[prefix + key] = ", ".join(map(str, value)) or "None"
+        elif key != "tasks":
+            flat[prefix + key] = str(value)
+    return flat
 
 
-def departures(draft: bool, fresh_scenes: bool) -> list[str]:
-    """What a reader must know before comparing these rates with published ones."""
-    return ["Draft rendering: these are not the benchmark's pixels."] * draft + [
-        "Freshly sampled scenes: these are not the benchmark's init states."
-    ] * fresh_scenes
+def protocol_section(settings: Mapping[str, Any]) -> Section:
+    table = Table("protocol", "Settings", ["Setting", "Value"], list(flatten(settings).items()))
+    return Section("Protocol", tables=[table])
 
 
 def _embedded(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _reach(table: Table) -> float:
+    """How far from zero the intervals of the plotted column go."""
+    values = [row[table.header.index(table.plotted)] for row in table.rows]
+    intervals = [value.interval or () for value in values if isinstance(value, Estimate)]
+    return max((abs(end) for interval in intervals for end in interval), default=1)

@@ -1,74 +1,121 @@
-"""The report of a folder of results, and the page for a single evaluation."""
+"""Writing the report of an evaluation, a study or a comparison."""
 
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from affordwire.errors import AffordwireError
-from affordwire.evaluation.records import read_outcomes, read_versioned, summarise
-from affordwire.evaluation.statistics import describe
-from affordwire.reporting.figures import training_chart
-from affordwire.reporting.page import Page, Picture, Section, departures, rollouts, settings_table
-from affordwire.reporting.study_page import study_page
-from affordwire.reporting.tables import Table, Value
-from affordwire.study.results import Results, read_curves
-from affordwire.study.statistics import Estimate
+from affordwire.evaluation.comparison import Comparison, Pair, find_evaluation, read_evaluation
+from affordwire.evaluation.protocol import departures
+from affordwire.files import read_json, write_json
+from affordwire.reporting.comparison_page import comparison_page, notes
+from affordwire.reporting.evaluation_page import evaluation_page
+from affordwire.reporting.page import PAGE, write_files
+
+COMPARISON = "comparison.json"
+SIGNATURE = {"format_version": 1, "generator": "affordwire compare"}
 
 
-def write_report(folder: Path) -> Path:
-    """Write `folder/report.html` for a study, its results alone, a quick start or an evaluation."""
+def write_report(folder: Path | str) -> Path:
+    """Write `folder/report.html`, and its tables under `folder/tables/`.
+
+    Args:
+        folder: The `--out` folder of `eval`, `quickstart` or `study`, or a study's results/.
+
+    Returns:
+        The page's path.
+
+    Raises:
+        AffordwireError: If the folder holds no results, or damaged ones.
+    """
     folder = Path(folder)
-    for place in folder, folder / "results":
-        if (place / "study.json").exists():
-            return study_page(Results(place)).write(folder)
-    for place in folder, folder / "eval":
-        if (place / "protocol.json").exists():
-            return _evaluation_page(place, folder / "run").write(folder)
-    raise AffordwireError(
-        f"{folder} holds no results. Give the --out folder of `study`, `eval` or `quickstart`."
-    )
+    if studies := [one for one in (folder, folder / "results") if (one / "study.json").is_file()]:
+        # SciPy and Matplotlib take longer to import than an evaluation's page takes to write.
+        from affordwire.reporting.study_page import study_page
+        from affordwire.study.results import Results
+
+        page = study_page(Results(studies[0]))
+    elif find_evaluation(folder):
+        page = evaluation_page(read_evaluation(folder), folder / "run")
+    else:
+        raise AffordwireError(
+            f"{folder} holds no results: it has no protocol.json or study.json. Give the --out "
+            "folder of `eval`, `quickstart` or `study`."
+        )
+    write_files(folder, page.files())
+    return folder / PAGE
 
 
-def _evaluation_page(folder: Path, run: Path) -> Page:
-    protocol, outcomes = read_versioned(folder / "protocol.json"), read_outcomes(folder)
-    if not outcomes:
-        raise AffordwireError(f"{folder} has no finished episode. Run `affordwire eval` again.")
-    summary = summarise(outcomes, protocol)
-    cautions = departures(protocol["rendering"]["draft"], protocol["fresh_scenes"])
-    if protocol["zero_bridge"]:
-        cautions.append("The policy's bridge was silenced.")
-    if not summary["complete"]:
-        cautions.append("This evaluation has not finished, and its rates leave out the rest.")
-    sections = [
-        Section("Success", tables=_success_tables(summary)),
-        *rollouts(folder, outcomes, protocol["tasks"]),
+def write_comparison(comparison: Comparison, out: Path | str) -> Path:
+    """Write a comparison's page, its tables and comparison.json.
+
+    Args:
+        comparison: What `affordwire.evaluation.comparison.compare` returned.
+        out: The folder. An earlier comparison in it is replaced.
+
+    Returns:
+        The page's path.
+
+    Raises:
+        AffordwireError: If that would replace a file that is not part of a comparison.
+    """
+    out, files = Path(out), comparison_page(comparison).files()
+    _require_free(out, [COMPARISON, *files])
+    write_json(out / COMPARISON, _as_json(comparison))  # First, as it marks the others as ours.
+    write_files(out, files)
+    return out / PAGE
+
+
+def _require_free(out: Path, names: Iterable[str]) -> None:
+    if find_evaluation(out) or any(out.glob("study.json")) or any(out.glob("results/study.json")):
+        raise AffordwireError(
+            f"{out} holds results, whose report goes there. Choose another --out."
+        )
+    if (out / COMPARISON).is_file():
+        found = read_json(out / COMPARISON, "Choose another --out.")
+        if isinstance(found, dict) and SIGNATURE.items() <= found.items():
+            return
+    for path in (out / name for name in names):
+        if path.exists() or path.is_symlink() or path.parent.is_file():
+            theirs = path.parent if path.parent.is_file() else path
+            raise AffordwireError(
+                f"{theirs} exists, and `compare` did not write it. Choose another --out."
+            )
+
+
+def _as_json(comparison: Comparison) -> dict[str, Any]:
+    evaluations = [
+        {
+            "name": evaluation.name,
+            "departures": departures(evaluation.protocol),
+            "failures": comparison.failures(evaluation),
+            "protocol": evaluation.protocol.to_json(),
+        }
+        for evaluation in comparison.evaluations
     ]
-    if (run / "metrics.jsonl").exists() and (curves := read_curves(run)):
-        chart = Picture("Training curves", training_chart([("", curves)]))
-        sections.append(Section("Training", charts=[chart]))
-    sections.append(Section("Protocol", tables=[settings_table("protocol", "Settings", protocol)]))
-    lead = f"{describe(summary)} of {summary['episodes']} episodes succeeded."
-    return Page("Evaluation on LIBERO", lead, cautions, sections)
+    pairs = [_pair_as_json(pair) for pair in comparison.pairs]
+    return SIGNATURE | {
+        "comparisons": pairs,
+        "notes": notes(comparison),
+        "evaluations": evaluations,
+    }
 
 
-def _success_tables(summary: dict[str, Any]) -> list[Table]:
-    def counts(rates: dict[str, Any]) -> list[Value]:
-        low, high = rates["interval"]
-        estimate = Estimate(100 * rates["success_rate"], (100 * low, 100 * high))
-        return [rates["successes"], rates["episodes"], estimate]
-
-    described = summary["protocol"]["tasks"]
-    suites = [[name, *counts(rates)] for name, rates in summary["suites"].items()]
-    if len(suites) > 1:
-        suites.append(["all", *counts(summary)])
-    tasks = [
-        [suite, index, described[f"{suite}/{index}"]["instruction"], *counts(task)]
-        for suite, rates in summary["suites"].items()
-        for task in rates["tasks"]
-        for index in [task["task_index"]]
-    ]
-    header = ["Successes", "Episodes", "Success (%)"]
-    note = "In brackets, Wilson's 95% interval."
-    return [
-        Table("suites", "By suite", ["Suite", *header], suites),
-        Table("tasks", "By task", ["Suite", "Task", "Instruction", *header], tasks, note),
-    ]
+def _pair_as_json(pair: Pair) -> dict[str, Any]:
+    return {
+        "a": pair.a.name,
+        "b": pair.b.name,
+        **asdict(pair.overall),
+        "suites": {suite: asdict(result) for suite, result in pair.suites.items()},
+        "tasks": {task: asdict(result) for task, result in pair.tasks.items()},
+        "disagreements": [
+            {
+                "suite": a.suite,
+                "task_index": a.task_index,
+                "trial": a.trial,
+                "succeeded": "a" if a.success else "b",
+            }
+            for a, _ in pair.disagreements
+        ],
+    }

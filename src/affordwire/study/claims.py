@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from affordwire.evaluation.estimate import Estimate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.reporting.tables import Figure, text
+from affordwire.model.config import WIRINGS
 from affordwire.study import paper
 from affordwire.study.paper import ACTIVE, LAZY, Contrast, versus, zeroing
 from affordwire.study.results import NEAR, Results
-from affordwire.study.statistics import Estimate, rate
+from affordwire.study.statistics import rate
 
 Verdict = Literal["supported", "contradicted", "unresolved"]
 
@@ -27,22 +28,25 @@ class Finding:
     verdict: Verdict = "unresolved"
 
 
-# Each with the sign that it gives to all its contrasts.
+# Each claim says that all its contrasts are positive (1), negative (-1) or nil (0).
 ON_SUCCESS: dict[str, tuple[int, list[Contrast]]] = {
-    "The head, wired res-active, beats the base": (1, [paper.HEAD]),
-    "It does so on Goal": (1, [versus("res-active", "base", "libero_goal")]),
-    "It does so on Long": (1, [versus("res-active", "base", "libero_10")]),
+    "res-active beats base": (1, [paper.HEAD]),
+    "res-active beats base on Goal": (1, [versus("res-active", "base", "libero_goal")]),
+    "res-active beats base on Long": (1, [versus("res-active", "base", "libero_10")]),
     "The stop-gradient helps": (1, [paper.STOP_GRADIENT]),
-    "Without it, the head is worse than no head": (-1, [versus("no-stop-grad", "base")]),
+    "A head without the stop-gradient is worse than no head": (
+        -1,
+        [versus("no-stop-grad", "base")],
+    ),
     "An active bridge beats a lazy one": (1, [paper.INITIALISATION]),
-    "Initialisation outweighs topology (its effect less, and plus, topology's)": (
+    "Initialisation outweighs topology: cat-active beats res-lazy, and res-active beats cat-lazy": (
         1,
         [versus("cat-active", "res-lazy"), versus("res-active", "cat-lazy")],
     ),
-    "When active, residual beats concatenation": (1, [versus("res-active", "cat-active")]),
-    "When lazy, the two topologies tie": (0, [versus("res-lazy", "cat-lazy")]),
-    "Lazy concatenation harms Long": (-1, [versus("cat-lazy", "base", "libero_10")]),
-    "Even a lazy head beats the base": (1, [paper.LAZY_HEAD]),
+    "res-active beats cat-active": (1, [versus("res-active", "cat-active")]),
+    "res-lazy and cat-lazy tie": (0, [versus("res-lazy", "cat-lazy")]),
+    "cat-lazy is worse than base on Long": (-1, [versus("cat-lazy", "base", "libero_10")]),
+    "A head with a lazy bridge beats base": (1, [paper.LAZY_HEAD]),
     "The true heatmap as an input hurts": (-1, [paper.ORACLE]),
     "Zeroing a lazy bridge changes nothing": (0, [zeroing("lazy", LAZY)]),
     "Zeroing an active bridge hurts": (-1, [zeroing("active", ACTIVE)]),
@@ -75,11 +79,11 @@ def decide(estimate: Estimate | None, sign: int, claimed: float | None) -> Verdi
 
 def _on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> Finding:
     estimates = [results.effect(contrast) for contrast in contrasts]
-    claimed = [Figure(one.in_paper(results.suites), one.preliminary) for one in contrasts]
-    theirs = "; ".join(text(figure, signed=True) or "not given" for figure in claimed)
+    claimed = [one.in_paper(results.suites) for one in contrasts]
+    theirs = "; ".join(f"{figure:+z.1f}" or "not given" for figure in claimed)
     if None in estimates:
         return Finding(theirs, "not run")
-    ours = "; ".join(text(estimate, signed=True) for estimate in estimates)
+    ours = "; ".join(f"{estimate:+z.1f}" for estimate in estimates)
     arms = {arm for contrast in contrasts for arm in contrast.plus + contrast.minus}
     if len(results.seeds(*arms)) < 2:
         return Finding(theirs, f"{ours}, from one seed")
@@ -101,23 +105,24 @@ def _diagnostics(results: Results) -> Iterator[tuple[str, Finding]]:
         "A lazy bridge stays small (under 10% of the identity path)",
         _all_within("a few percent", ratios, "{:.1%}", high=0.1),
     )
-    lazy = {(cell.wiring, cell.seed): cell.opening_loss for cell in results.of(*LAZY)}
-    openings = [
-        cell.opening_loss / lazy[twin]
+    losses = {(WIRINGS[cell.wiring], cell.seed): cell.initial_loss for cell in results.cells}
+    factors = [
+        cell.initial_loss / lazy_loss
         for cell in results.of(*ACTIVE)
-        if (twin := (cell.wiring.replace("active", "lazy"), cell.seed)) in lazy
+        if cell.initial_loss
+        and (lazy_loss := losses.get((replace(WIRINGS[cell.wiring], start="lazy"), cell.seed)))
     ]
     yield (
-        "An active bridge opens with a far higher action loss (over 3.2 times a lazy one's)",
-        _all_within("about 10 times", openings, "{:.2f} times", low=math.sqrt(10)),
+        "An active bridge's initial action loss is far higher (over 3.2 times a lazy one's)",
+        _all_within("about 10 times", factors, "{:.2f} times", low=math.sqrt(10)),
     )
-    wired = results.of(*LAZY, *ACTIVE)
+    wired = results.of(*paper.BRIDGED)
     errors = [cell.final("peak_error_agentview") for cell in wired]
     yield (
         f"The head's peak is accurate on held-out demos (within {NEAR:.0%} of the image side)",
-        _all_within("a few pixels", errors, "{:.1f} px", high=NEAR * results.size),
+        _all_within("a few pixels", errors, "{:.1f} px", high=NEAR * results.study.size),
     )
-    followed = [cell.instructions["followed"] for cell in wired if cell.instructions]
+    followed = [cell.instructions.followed for cell in wired if cell.instructions]
     yield (
         "The peak follows the instruction (in at least 80% of swaps)",
         _all_within("no figure", followed, "{:.0%}", low=0.8),
@@ -145,26 +150,26 @@ def _parameters(results: Results) -> Finding:
     wired, base = results.of("res-active"), results.of("base")
     shares = [wired[0].parameters / base[0].parameters - 1] if wired and base else []
     finding = _all_within("under 1%", shares, "{:.2%}", high=0.01)
-    if shares and results.study["model"]["backbone"] != paper.BACKBONE:
+    if shares and results.study.backbone != paper.BACKBONE:
         return Finding(finding.paper, f"{finding.ours}, on another backbone")
     return finding
 
 
 def _rival(results: Results) -> Finding:
-    theirs, protocol = f"96.2 against {paper.AFFORDANCE_VLA}", results.study["evaluation"]
+    theirs, protocol = f"96.2 against {paper.AFFORDANCE_VLA}", results.study.evaluation
     comparable = (
-        results.study["model"]["backbone"] == paper.BACKBONE
+        results.study.backbone == paper.BACKBONE
         and set(results.suites) == set(paper.SUITES)
         and results.whole_suites
-        and protocol["trials"] == EvalSettings.trials
-        and not (protocol["draft"] or protocol["fresh_scenes"] or protocol["max_steps"])
+        and results.trials == EvalSettings.trials
+        and not (protocol.draft or protocol.fresh_scenes or protocol.max_steps)
     )
     if not (comparable and results.of("res-active")):
         return Finding(theirs, "needs the paper's backbone and protocol")
     ours = rate(results.successes("res-active"))
     low, high = ours.interval or (0, 100)
     if len(results.seeds("res-active")) < 2:
-        return Finding(theirs, f"{text(ours)}, from one seed")
+        return Finding(theirs, f"{ours:z.1f}, from one seed")
     bar = paper.AFFORDANCE_VLA - NEGLIGIBLE
     verdict: Verdict = "supported" if low > bar else "contradicted" if high < bar else "unresolved"
-    return Finding(theirs, text(ours), verdict)
+    return Finding(theirs, f"{ours:z.1f}", verdict)

@@ -3,38 +3,48 @@
 import gc
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
 import affordwire
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.evaluation.records import FORMAT_VERSION
-from affordwire.evaluation.run import describe_scenes, evaluate
+from affordwire.evaluation.checks import closed_loop_check, trained_tasks
+from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.files import claim, write_json
-from affordwire.model.config import WIRINGS
+from affordwire.model.config import WIRINGS, WiringConfig, WiringName
 from affordwire.model.policy import TrainedPolicy
-from affordwire.reporting.report import write_report
 from affordwire.sim.episode import Task
-from affordwire.study.paper import ACTIVE, LAZY, zeroed
+from affordwire.study import paper
+from affordwire.study.cells import (
+    Cell,
+    InstructionSwaps,
+    cell_file,
+    media_folder,
+    read_cell,
+    require_same_scenes,
+    summarise_evaluation,
+)
+from affordwire.study.curves import read_curves
+from affordwire.study.ownership import claim_results, describe_study
 from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
-from affordwire.study.results import Cell, cell_file, compact, media_folder, read_curves
+from affordwire.study.record import StudyRecord
+from affordwire.study.results import OracleRecord
 from affordwire.study.settings import StudySettings
-from affordwire.suites.tasks import find_tasks, stock_tasks
+from affordwire.suites.tasks import find_tasks
 from affordwire.training.batches import held_out_episodes, require_oracle
 from affordwire.training.config import Config
 from affordwire.training.distributed import Ranks, init_distributed
 from affordwire.training.loop import train
 
-FILMED = "res-active"
+FILMED = WiringConfig()
+"""The paper's main model. Only its first seed is filmed."""
 
 
 def run_study(config: Config, data: Path, out: Path, settings: StudySettings) -> Path:
-    """Make each cell that `out/results` lacks, and return the report's path.
+    """Make each cell that `out/results` lacks, and return that folder.
 
     Seeds are outermost, so that a study that stops early still holds whole comparisons. Under
     torchrun all ranks train each cell together, and share out its episodes.
@@ -43,29 +53,30 @@ def run_study(config: Config, data: Path, out: Path, settings: StudySettings) ->
     tasks = _tasks(dataset, settings)
     if any(WIRINGS[name].oracle_view for name in settings.wirings):
         require_oracle(dataset)
-    study = _Study(Path(out), dataset, tasks, init_distributed(config.runtime.device))
-    claim(study.results / "study.json", _record(config, dataset, tasks, evaluation))
-    if study.ranks.is_main:
-        agreement = {"format_version": FORMAT_VERSION, "agreement": oracle_agreement(dataset)}
-        write_json(study.results / "oracle.json", agreement)
+    record = describe_study(config, dataset, tasks, evaluation)
+    study = _Study(Path(out), record, dataset, tasks, init_distributed(config.runtime.device))
+    with claim_results(study.results, record):
+        if study.ranks.is_main:
+            OracleRecord(oracle_agreement(dataset)).write(study.results)
     first = config.train.seed
     for seed in range(first, first + settings.seeds):
         for wiring in settings.wirings:
-            # The ranks must agree, whatever a shared file system shows each of them.
-            if study.ranks.all_reduce_max(cell_file(study.results, wiring, seed).exists()):
+            # One rank decides, whatever a shared file system shows the others.
+            if study.ranks.all_reduce_max(study.ranks.is_main and study.has_cell(wiring, seed)):
                 continue
             model, training = replace(config.model, wiring=wiring), replace(config.train, seed=seed)
-            videos = settings.videos if (wiring, seed) == (FILMED, first) else 0
+            videos = settings.videos if (WIRINGS[wiring], seed) == (FILMED, first) else 0
             study.make_cell(
                 replace(config, model=model, train=training), replace(evaluation, videos=videos)
             )
-            _release()
-    return write_report(study.out) if study.ranks.is_main else study.out / "report.html"
+            _free_memory()
+    return study.results
 
 
 @dataclass(frozen=True)
 class _Study:
     out: Path
+    record: StudyRecord
     dataset: Dataset
     tasks: Sequence[Task]
     ranks: Ranks
@@ -74,73 +85,77 @@ class _Study:
     def results(self) -> Path:
         return self.out / "results"
 
+    def has_cell(self, wiring: WiringName, seed: int) -> bool:
+        """Whether the cell is finished, undamaged and has all the trials."""
+        path, protocol = cell_file(self.results, wiring, seed), self.record.evaluation
+        if not path.exists():
+            return False
+        try:
+            cell = read_cell(path, protocol)
+        except AffordwireError:
+            print(f"{path} is damaged, and will be made again.", flush=True)
+            return False
+        require_same_scenes(path, cell, protocol)
+        return cell.trials >= protocol.trials
+
     def make_cell(self, config: Config, evaluation: EvalSettings) -> None:
         wiring, seed = config.model.wiring, config.train.seed
         folder = self.out / "runs" / f"{wiring}-seed{seed}"
         if self.ranks.is_main:
             print(f"{wiring}, seed {seed}", flush=True)
-        weights = train(config, self.dataset.root, folder / "run")
-        _release()
-        policy = affordwire.load(weights, str(self.ranks.device), config.runtime.precision)
-        arms = {str(wiring): ("eval", evaluation)}
-        if wiring in LAZY + ACTIVE:
-            arms[zeroed(wiring)] = "eval-zeroed", replace(evaluation, zero_bridge=True, videos=0)
-        for name, settings in arms.values():
-            evaluate(policy, folder / name, settings, tasks=self.tasks)
-        self.ranks.barrier()
+        policy = self._train(config, folder / "run")
+        arms = {str(wiring): (folder / "eval", evaluation)}
+        if wiring in paper.BRIDGED:
+            zeroed = replace(evaluation, zero_bridge=True, videos=0)
+            arms[paper.zeroed(wiring)] = folder / "eval-zeroed", zeroed
+        for place, settings in arms.values():
+            evaluate(policy, place, settings, tasks=self.tasks)
         if not self.ranks.is_main:
             return
-        media = media_folder(self.results, wiring, seed) if evaluation.videos else None
-        if media:
-            shutil.copytree(folder / "eval" / "videos", media / "videos", dirs_exist_ok=True)
-        Cell(
+        media = media_folder(self.results, wiring, seed)
+        shutil.rmtree(media, ignore_errors=True)  # They may be of a run that has been deleted.
+        if evaluation.videos:
+            shutil.copytree(folder / "eval" / "videos", media / "videos")
+        pictures = media if evaluation.videos else None
+        cell = Cell(
             wiring,
             seed,
             policy.parameter_count,
-            {arm: compact(folder / name) for arm, (name, _) in arms.items()},
+            {arm: summarise_evaluation(place) for arm, (place, _) in arms.items()},
             read_curves(folder / "run"),
-            self._probe(policy, config, media) if policy.has_head else None,
-        ).write(self.results)
+            self._probe(policy, config, pictures) if policy.has_head else None,
+        )
+        # Until there is a cell, another command may have taken the folder with other settings.
+        with claim_results(self.results, self.record):
+            cell.write(self.results)
+
+    def _train(self, config: Config, run: Path) -> TrainedPolicy:
+        runtime, check = config.runtime, None
+        if runtime.rollout_every:
+            check = closed_loop_check(self.dataset, runtime.rollout_trials)
+        weights = train(config, self.dataset.root, run, check=check)
+        _free_memory()
+        return affordwire.load(weights, str(self.ranks.device), runtime.precision)
 
     def _probe(
-        self, policy: TrainedPolicy, config: Config, media: Path | None
-    ) -> dict[str, Any] | None:
-        known = [*stock_tasks(), *self.tasks]
-        scenes = {task.name: scene_of(task) for task in known}
+        self, policy: TrainedPolicy, config: Config, pictures: Path | None
+    ) -> InstructionSwaps | None:
+        scenes = {task.name: scene_of(task) for task in [*trained_tasks(self.dataset), *self.tasks]}
         held_out = held_out_episodes(self.dataset, config.train.held_out)
-        return instruction_probe(policy, self.dataset, held_out, scenes, media)
+        return instruction_probe(policy, self.dataset, held_out, scenes, pictures)
 
 
 def _tasks(dataset: Dataset, settings: StudySettings) -> list[Task]:
     if settings.suite:
-        return find_tasks(settings.suite, settings.tasks)
-    trained = {(episode.suite, episode.task) for episode in dataset.episodes}
-    if tasks := [task for task in stock_tasks() if (task.suite, task.name) in trained]:
-        return tasks
-    raise AffordwireError(
-        f"{dataset.root} has none of LIBERO's own tasks. Name your BDDL files with --suite."
-    )
+        tasks = find_tasks(settings.suite, settings.tasks, settings.modules)
+    elif not (tasks := trained_tasks(dataset)):
+        raise AffordwireError(
+            f"{dataset.root} has none of LIBERO's own tasks. Name your BDDL files with --suite."
+        )
+    return [replace(task, max_steps=settings.max_steps or task.max_steps) for task in tasks]
 
 
-def _record(
-    config: Config, dataset: Dataset, tasks: Sequence[Task], evaluation: EvalSettings
-) -> dict[str, Any]:
-    """What all cells share. Their wirings and seeds are not among it, so the grid can grow."""
-    model, training = asdict(config.model), asdict(config.train)
-    del model["wiring"], training["seed"]
-    protocol = ("trials", "seed", "draft", "fresh_scenes", "max_steps")
-    return {
-        "format_version": FORMAT_VERSION,
-        "model": model,
-        "train": training,
-        "data": asdict(dataset.settings)
-        | {"demos": len(dataset.episodes), "fingerprint": dataset.fingerprint},
-        "evaluation": {name: getattr(evaluation, name) for name in protocol}
-        | describe_scenes(tasks, evaluation),
-    }
-
-
-def _release() -> None:
+def _free_memory() -> None:
     """Free the last model's memory and compiled code before the next one is built."""
     torch.compiler.reset()
     gc.collect()

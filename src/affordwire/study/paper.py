@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from affordwire.model.config import WIRINGS
+
 BACKBONE = "Qwen/Qwen3-VL-2B-Instruct"
 AFFORDANCE_VLA = 95.8
 ALL = "all"
@@ -25,13 +27,40 @@ TABLE_I["oracle-input"] = {ALL: 88.3}  # From section IV-E, which gives no rate 
 PRELIMINARY = {"no-stop-grad", "oracle-input"}
 """Variants that the paper measured in a preliminary configuration of its pipeline."""
 
-LAZY = ("cat-lazy", "res-lazy")
-ACTIVE = ("cat-active", "res-active")
+DAGGER = "\N{DAGGER}"
+
+BRIDGED = tuple(name for name, wiring in WIRINGS.items() if wiring.head and wiring.stop_gradient)
+"""The paper's two topologies by two initialisations. Probe 2 zeroes the bridge of each."""
+LAZY = tuple(name for name in BRIDGED if WIRINGS[name].start == "lazy")
+ACTIVE = tuple(name for name in BRIDGED if WIRINGS[name].start == "active")
+
+ZEROING = {
+    "cat-lazy": {"libero_goal": 95.6 - 94.8, "libero_10": 83.2 - 82.6},
+    **{wiring: {"libero_goal": -28.0} for wiring in ACTIVE},
+}
+"""Section IV-F zeroes cat-lazy, and an active bridge whose topology it does not name."""
+
+
+@dataclass(frozen=True)
+class PaperValue:
+    """One of the paper's numbers, or None where it gives none."""
+
+    value: float | None
+    preliminary: bool = False
+    """Whether it comes from a preliminary configuration. It is then formatted with a dagger."""
+
+    def __format__(self, spec: str) -> str:
+        return "" if self.value is None else f"{self.value:{spec}}{DAGGER * self.preliminary}"
 
 
 def zeroed(wiring: str) -> str:
-    """The name of a wiring's evaluation with its bridge silenced."""
+    """The name of a wiring's evaluation with its bridge zeroed."""
     return f"{wiring}-zeroed"
+
+
+def arms(wiring: str) -> list[str]:
+    """The names of a wiring's evaluations."""
+    return [wiring, zeroed(wiring)] if wiring in BRIDGED else [wiring]
 
 
 def over(figures: Mapping[str, float], suites: Sequence[str]) -> float | None:
@@ -43,7 +72,7 @@ def over(figures: Mapping[str, float], suites: Sequence[str]) -> float | None:
 
 @dataclass(frozen=True)
 class Contrast:
-    """The mean success of some variants, less that of others."""
+    """The mean success of some variants minus that of others."""
 
     name: str
     plus: tuple[str, ...]
@@ -58,8 +87,11 @@ class Contrast:
     def preliminary(self) -> bool:
         return self.stated_preliminary or bool(PRELIMINARY & {*self.plus, *self.minus})
 
-    def in_paper(self, suites: Sequence[str]) -> float | None:
-        suites = [self.suite] if self.suite else suites
+    def in_paper(self, suites: Sequence[str]) -> PaperValue:
+        """The paper's value on these suites, in points."""
+        return PaperValue(self._value([self.suite] if self.suite else suites), self.preliminary)
+
+    def _value(self, suites: Sequence[str]) -> float | None:
         if self.stated:
             return over(self.stated, suites)
         rates = [over(TABLE_I.get(arm, {}), suites) for arm in self.plus + self.minus]
@@ -74,12 +106,8 @@ def versus(first: str, second: str, suite: str | None = None) -> Contrast:
 
 
 def zeroing(name: str, wirings: tuple[str, ...]) -> Contrast:
-    """Section IV-F zeroes cat-lazy, and an active bridge whose topology it does not name."""
-    stated: dict[str, float] = {}
-    if "cat-lazy" in wirings:
-        stated = {"libero_goal": 95.6 - 94.8, "libero_10": 83.2 - 82.6}
-    elif set(wirings) <= set(ACTIVE):
-        stated = {"libero_goal": -28.0}
+    """These wirings with their bridges zeroed, against the same wirings intact."""
+    stated = next((ZEROING[wiring] for wiring in wirings if wiring in ZEROING), {})
     return Contrast(name, tuple(map(zeroed, wirings)), wirings, stated, wirings[0] in ACTIVE)
 
 

@@ -1,9 +1,7 @@
-"""Measurements on the demonstrations: the oracle against the labels, the head against the words."""
+"""Measurements on the demos: how good the oracle is, and whether the head uses language."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,14 +10,15 @@ from affordwire.files import atomic
 from affordwire.interface import Actor, Observation
 from affordwire.model.heatmap import peaks
 from affordwire.overlay import overlay
-from affordwire.sim.bddl import read_bddl
 from affordwire.sim.episode import Task
-from affordwire.study.results import APART, NEAR, instruction_picture
+from affordwire.sim.problem import read_problem
+from affordwire.study.cells import InstructionSwaps, instruction_picture
+from affordwire.study.results import APART, NEAR, Agreement
 
 MAX_PICTURES = 10
 
 
-def oracle_agreement(dataset: Dataset) -> list[dict[str, Any]]:
+def oracle_agreement(dataset: Dataset) -> list[Agreement]:
     """How far the causal oracle is from the offline label in the third-person view.
 
     There is a row for each task, then one for all. An oracle without a point counts as far off.
@@ -31,13 +30,13 @@ def oracle_agreement(dataset: Dataset) -> list[dict[str, Any]]:
     of_frame, labelled = of_episode[dataset.frames["episode"]], np.isfinite(labels).all(axis=-1)
     groups = {str(task): labelled & (of_frame == number) for number, task in enumerate(tasks)}
     return [
-        {
-            "task": task,
-            "frames": int(chosen.sum()),
-            "median_pixels": float(np.median(distances[chosen])) * dataset.settings.rendering.size,
-            "near": float(np.mean(distances[chosen] <= NEAR)),
-            "not_apart": float(np.mean(distances[chosen] <= APART)),
-        }
+        Agreement(
+            task,
+            frames=int(chosen.sum()),
+            median_pixels=float(np.median(distances[chosen])) * dataset.settings.rendering.size,
+            near=float(np.mean(distances[chosen] <= NEAR)),
+            not_apart=float(np.mean(distances[chosen] <= APART)),
+        )
         for task, chosen in (groups | {"all": labelled}).items()
         if chosen.any()
     ]
@@ -45,9 +44,8 @@ def oracle_agreement(dataset: Dataset) -> list[dict[str, Any]]:
 
 def scene_of(task: Task) -> str:
     """What the task's file puts where. Tasks that share this differ only in their goal."""
-    text = read_bddl(task.bddl)
-    parts = re.findall(r"\(:(?:fixtures|objects|init)\b(.*?)(?=\(:)", text, re.DOTALL)
-    return " ".join(" ".join(parts).split())
+    problem = read_problem(task.bddl)
+    return repr((problem.fixtures, problem.objects, problem.init))
 
 
 def instruction_probe(
@@ -56,7 +54,7 @@ def instruction_probe(
     held_out: Sequence[int],
     scenes: Mapping[str, str],
     pictures: Path | None = None,
-) -> dict[str, Any] | None:
+) -> InstructionSwaps | None:
     """Show each held-out demo's first frame under every instruction of its scene.
 
     `scenes` gives each task's scene. Where the other instruction names another target, the peak
@@ -91,13 +89,13 @@ def instruction_probe(
     if not followed:
         return None
     size = dataset.settings.rendering.size
-    return {
-        "swaps": len(followed),
-        "followed": float(np.mean(followed)),
-        "moved_pixels": size * float(np.median(shifts[True])),
-        "control_pixels": size * float(np.median(shifts[False])) if shifts[False] else None,
-        "pictured": shown,
-    }
+    return InstructionSwaps(
+        swaps=len(followed),
+        followed=float(np.mean(followed)),
+        moved_pixels=size * float(np.median(shifts[True])),
+        control_pixels=size * float(np.median(shifts[False])) if shifts[False] else None,
+        pictured=shown,
+    )
 
 
 def _first_targets(dataset: Dataset, firsts: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,114 +1,70 @@
-"""A study's results: a small file for each cell, without weights. The report reads only these."""
+"""A study's finished cells, as the claims and the report read them."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
-from affordwire.evaluation.records import FORMAT_VERSION, Outcome, read_outcomes, read_versioned
-from affordwire.files import write_json
+from affordwire.evaluation.estimate import Estimate
+from affordwire.evaluation.protocol import FORMAT_VERSION, read_versioned
+from affordwire.evaluation.records import Outcome
+from affordwire.files import validate, write_json
 from affordwire.model.config import WIRINGS
+from affordwire.study.cells import Cell, media_folder, read_cell, require_same_scenes
 from affordwire.study.paper import TASKS_IN_A_SUITE, Contrast
-from affordwire.study.statistics import Estimate, difference
+from affordwire.study.record import cell_files, read_record
+from affordwire.study.statistics import difference
 
 NEAR = 0.03
 """Two points this close, as a share of the image side, are one place: the label's own sigma."""
 APART = 0.1
 """Two points this far apart are on different things."""
-
-CURVES = (
-    "action_loss",
-    "affordance_loss",
-    "bridge_ratio",
-    "peak_error_agentview",
-    "peak_error_wrist",
-)
-Curves = dict[str, dict[str, float]]
-"""Each metric's values, by step."""
+ORACLE = "oracle.json"
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One wiring trained with one seed."""
+class Agreement:
+    """How far the oracle is from the offline labels, over one task's frames."""
 
-    wiring: str
-    seed: int
-    parameters: int
-    evaluations: dict[str, dict[str, Any]]
-    """What `compact` makes, under the wiring's name and, for probe 2, under its `zeroed` name."""
-    curves: Curves
-    instructions: dict[str, Any] | None
-    """How the head's peak follows the instruction."""
-
-    def write(self, folder: Path) -> None:
-        record = {"format_version": FORMAT_VERSION} | asdict(self)
-        write_json(cell_file(folder, self.wiring, self.seed), record)
-
-    def final(self, metric: str) -> float | None:
-        return next(reversed(self.curves.get(metric, {}).values()), None)
-
-    @property
-    def opening_loss(self) -> float:
-        return self.curves["action_loss"]["1"]
+    task: str
+    frames: int
+    median_pixels: float
+    near: float
+    """The share of frames within `NEAR`."""
+    not_apart: float
+    """The share of frames within `APART`."""
 
 
-def cell_file(folder: Path, wiring: str, seed: int) -> Path:
-    return folder / "cells" / f"{wiring}-seed{seed}.json"
+@dataclass(frozen=True)
+class OracleRecord:
+    agreement: list[Agreement]
+    format_version: int = FORMAT_VERSION
 
-
-def media_folder(folder: Path, wiring: str, seed: int) -> Path:
-    """Where a cell's videos and pictures are, if it has any."""
-    return cell_file(folder, wiring, seed).with_suffix("")
-
-
-def instruction_picture(folder: Path, index: int) -> Path:
-    return folder / "instructions" / f"{index}.jpg"
-
-
-def compact(evaluation: Path) -> dict[str, Any]:
-    """A finished evaluation's rates, and its episodes as two lines a task, in order of trial."""
-    summary = read_versioned(evaluation / "summary.json")
-    tasks: dict[str, list[Outcome]] = {}
-    for outcome in read_outcomes(evaluation):
-        tasks.setdefault(f"{outcome.suite}/{outcome.task_index}", []).append(outcome)
-    return {
-        **{key: summary[key] for key in ("episodes", "successes", "success_rate", "interval")},
-        "policy": summary["protocol"]["policy"],
-        "success": {task: "".join(f"{o.success:d}" for o in some) for task, some in tasks.items()},
-        "steps": {task: " ".join(f"{o.steps}" for o in some) for task, some in tasks.items()},
-    }
-
-
-def read_curves(run: Path) -> Curves:
-    """The training log's metrics. A line that a running trainer has not finished is left out."""
-    lines = (run / "metrics.jsonl").read_bytes().split(b"\n")[:-1]
-    curves: Curves = {}
-    for line in map(json.loads, lines):
-        for name in line.keys() & set(CURVES):
-            curves.setdefault(name, {})[str(line["step"])] = float(f"{line[name]:.4g}")
-    return {name: curves[name] for name in CURVES if name in curves}
+    def write(self, results: Path) -> None:
+        write_json(results / ORACLE, asdict(self))
 
 
 class Results:
-    """The cells that have finished. An arm is a wiring, or a wiring with its bridge zeroed."""
+    """An arm is a wiring, or a wiring with its bridge zeroed."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.study = read_versioned(folder / "study.json")
-        self.cells = [_read_cell(path) for path in sorted(folder.glob("cells/[!.]*.json"))]
-        self.cells.sort(key=lambda cell: cell.seed)
-        if not self.cells:
+        self.folder, self.study = folder, read_record(folder)
+        cells = []
+        for path in cell_files(folder):
+            cells.append(read_cell(path, self.study.evaluation))
+            require_same_scenes(path, cells[-1], self.study.evaluation)
+        if not cells:
             raise AffordwireError(f"{folder} has no finished cell yet. Let the study run on.")
-        self.tasks: dict[str, dict[str, Any]] = self.study["evaluation"]["tasks"]
-        self.suites = list(dict.fromkeys(task.partition("/")[0] for task in self.tasks))
+        self.cells = sorted(cells, key=lambda cell: cell.seed)
+        self.trials = min(cell.trials for cell in cells)
+        """The trials that all cells have. Only those are used."""
+        self.tasks = self.study.evaluation.tasks
+        self.suites = list(dict.fromkeys(task.rpartition("/")[0] for task in self.tasks))
         self.whole_suites = all(len(self.tasks_of(one)) >= TASKS_IN_A_SUITE for one in self.suites)
         self.wirings = [wiring for wiring in WIRINGS if self.of(wiring)]
-        self.size: int = self.study["data"]["rendering"]["size"]
 
     def of(self, *wirings: str) -> list[Cell]:
         return [cell for cell in self.cells if cell.wiring in wirings]
@@ -117,7 +73,7 @@ class Results:
         return media_folder(self.folder, cell.wiring, cell.seed)
 
     def tasks_of(self, suite: str) -> list[str]:
-        return [task for task in self.tasks if task.startswith(f"{suite}/")]
+        return [task for task in self.tasks if task.rpartition("/")[0] == suite]
 
     def seeds(self, *arms: str) -> list[int]:
         """The seeds that have all these arms."""
@@ -128,12 +84,15 @@ class Results:
         self, arm: str, tasks: Sequence[str] = (), seeds: Sequence[int] = ()
     ) -> Float[np.ndarray, "seed task trial"]:
         """By default, of every task and every seed."""
-        rows = [
-            [list(cell.evaluations[arm]["success"][task]) for task in tasks or self.tasks]
+        tasks = tasks or list(self.tasks)
+        digits = "".join(
+            cell.evaluations[arm].success[task][: self.trials]
             for cell in self.cells
             if arm in cell.evaluations and (not seeds or cell.seed in seeds)
-        ]
-        return np.array(rows, np.float64)
+            for task in tasks
+        )
+        succeeded = np.frombuffer(digits.encode(), "S1") == b"1"
+        return succeeded.reshape(-1, len(tasks), self.trials).astype(np.float64)
 
     def effect(self, contrast: Contrast) -> Estimate | None:
         seeds = self.seeds(*contrast.plus, *contrast.minus)
@@ -147,21 +106,19 @@ class Results:
         return difference(plus - minus)
 
     def outcomes(self, cell: Cell) -> list[Outcome]:
-        episodes = cell.evaluations[cell.wiring]
-        return [
-            Outcome(suite, described["name"], int(index), trial, success == "1", int(steps))
-            for task, described in self.tasks.items()
-            for suite, index in [task.split("/")]
-            for trial, (success, steps) in enumerate(
-                zip(episodes["success"][task], episodes["steps"][task].split(), strict=True)
-            )
-        ]
+        """Of the cell's evaluation with its bridge intact."""
+        found, outcomes = cell.evaluations[cell.wiring], []
+        for task, described in self.tasks.items():
+            suite, _, index = task.rpartition("/")
+            causes = (found.failures or {}).get(task, {})
+            for trial, steps in enumerate(found.steps[task].split()[: self.trials]):
+                success = found.success[task][trial] == "1"
+                ending = success, int(steps), None, None, causes.get(trial)
+                outcomes.append(Outcome(suite, described.name, int(index), trial, *ending))
+        return outcomes
 
-
-def _read_cell(path: Path) -> Cell:
-    record = read_versioned(path)
-    del record["format_version"]
-    try:
-        return Cell(**record)
-    except TypeError as error:
-        raise AffordwireError(f"{path} is not a cell's result. Move it away.") from error
+    def oracle_agreement(self) -> list[Agreement]:
+        path, remedy = self.folder / ORACLE, "Repeat the `affordwire study` command."
+        if not path.exists():
+            raise AffordwireError(f"{path} is missing. {remedy}")
+        return validate(OracleRecord, read_versioned(path), path, remedy).agreement

@@ -21,8 +21,10 @@ class StudySettings:
     """Suites or BDDL files to evaluate on. By default, LIBERO's tasks that the dataset holds."""
     tasks: tuple[int, ...] | None = None
     """Indices within each --suite."""
+    modules: tuple[str, ...] = ()
+    """Python modules or files that register your own object classes with LIBERO."""
     trials: int = EvalSettings.trials
-    """Episodes for each task."""
+    """Episodes for each task. More can be added later."""
     draft_eval: bool = False
     """Evaluate with draft rendering. These are not the benchmark's pixels."""
     fresh_scenes: bool = False
@@ -32,7 +34,7 @@ class StudySettings:
     videos: int = 1
     """Successes, and failures, to film for each task. Only res-active's first seed is filmed."""
     workers: int | None = None
-    """Simulator processes. By default one for each core."""
+    """Simulator processes. By default, as many as the cores and the memory allow."""
 
     def __post_init__(self) -> None:
         if not self.wirings:

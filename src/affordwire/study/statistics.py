@@ -1,33 +1,23 @@
 """Means and paired differences whose intervals count both seeds and episodes as samples."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
+from affordwire.evaluation.estimate import Estimate
 from affordwire.evaluation.statistics import CONFIDENCE, wilson_interval
 
 POWER = 0.8
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """In percentage points. A difference from one seed has no interval."""
-
-    mean: float
-    interval: tuple[float, float] | None = None
-    detectable: float | None = None
-    """The smallest true effect that this much data would tell from zero four times in five."""
-
-
 def difference(values: Float[np.ndarray, "seed task trial"]) -> Estimate:
     """The mean of differences that are paired by seed and by episode.
 
-    Every seed meets the same episodes, so neither kind of error averages out over the other. The
-    interval adds, in quadrature, Student's over the seeds' means and the normal one over the
-    episodes' means. The tasks are the benchmark itself, and not a sample.
+    Every seed is evaluated on the same episodes, so more seeds do not reduce the error from
+    episodes. The interval adds, in quadrature, Student's interval over the seeds' means and the
+    normal interval over the episodes' means. The tasks are fixed. One seed gives no interval.
     """
     seeds, _, trials = values.shape
     mean = 100 * float(values.mean())
@@ -36,15 +26,16 @@ def difference(values: Float[np.ndarray, "seed task trial"]) -> Estimate:
     seed_error = values.mean(axis=(1, 2)).std(ddof=1) / math.sqrt(seeds)
     episodes = values.mean(axis=0)
     spread = episodes.var(axis=1, ddof=1).mean() if trials > 1 else episodes.var()
-    # As if one more episode had gone each way: a few that all agree do not make a certainty.
+    # Count one more episode each way, so that a few that all agree do not give a zero error.
     episode_error = math.sqrt(spread * episodes.size + 2) / episodes.size
 
-    def reach(*levels: float) -> float:
+    def half_width(*levels: float) -> float:
         student, normal = stdtrit(seeds - 1, levels).sum(), ndtri(levels).sum()
         return 100 * math.hypot(student * seed_error, normal * episode_error)
 
     level = (1 + CONFIDENCE) / 2
-    return Estimate(mean, (mean - reach(level), mean + reach(level)), reach(level, POWER))
+    interval = mean - half_width(level), mean + half_width(level)
+    return Estimate(mean, interval, detectable=half_width(level, POWER))
 
 
 def rate(successes: Float[np.ndarray, "seed task trial"]) -> Estimate:

@@ -1,0 +1,107 @@
+"""Describing the study that a command asks for, and keeping other studies' cells out of it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from filelock import FileLock
+
+from affordwire.data.dataset import Dataset
+from affordwire.evaluation.episodes import describe_tasks
+from affordwire.evaluation.settings import EvalSettings
+from affordwire.files import require_same, write_json
+from affordwire.model.config import ModelConfig
+from affordwire.sim.episode import Task
+from affordwire.sim.installation import assets_fingerprint, simulator_versions
+from affordwire.study.backbones import BACKBONE_FILES, backbone_folder, portable_name
+from affordwire.study.record import STUDY, StudyProtocol, StudyRecord, cell_files, read_record
+from affordwire.training.config import Config, TrainConfig
+from affordwire.workers import Worker
+
+
+def describe_study(
+    config: Config, dataset: Dataset, tasks: Sequence[Task], evaluation: EvalSettings
+) -> StudyRecord:
+    model, training = _shared_settings(config.model, config.train)
+    data = asdict(dataset.settings)
+    data |= {"demos": len(dataset.episodes), "fingerprint": dataset.fingerprint}
+    protocol = StudyProtocol(
+        evaluation.trials,
+        evaluation.seed,
+        evaluation.draft,
+        evaluation.fresh_scenes,
+        evaluation.max_steps,
+        simulator_versions(),
+        describe_tasks(tasks, evaluation.trials, evaluation.fresh_scenes),
+        machine_renderer(),
+        assets_fingerprint(),
+    )
+    return StudyRecord(model, training, data, protocol, _backbone_digest(config.model.backbone))
+
+
+@contextmanager
+def claim_results(results: Path, wanted: StudyRecord) -> Iterator[None]:
+    """Lock the folder and record these settings, unless it has cells that were made with others."""
+    results.mkdir(parents=True, exist_ok=True)
+    with FileLock(results / f".{STUDY}.lock"):
+        if cell_files(results):
+            require_same(results, asdict(_extended(read_record(results), wanted)), asdict(wanted))
+        elif (results / STUDY).exists():
+            read_record(results)  # Someone else's file of this name is not overwritten.
+        write_json(results / STUDY, asdict(wanted))
+        yield
+
+
+@cache
+def machine_renderer() -> str:
+    """Asked of a worker, as in evaluation, so that the trainer opens no graphics context."""
+
+    def describe(_: object) -> str:
+        from affordwire.sim.cameras import describe_renderer
+
+        return describe_renderer()
+
+    with closing(Worker(lambda: describe)) as worker:
+        worker.send(None)
+        return worker.receive()
+
+
+def _extended(found: StudyRecord, wanted: StudyRecord) -> StudyRecord:
+    """The record with more trials, and with whatever its format did not yet hold."""
+    model, training = _shared_settings(ModelConfig(), TrainConfig())
+    evaluation = replace(
+        found.evaluation,
+        trials=max(found.evaluation.trials, wanted.evaluation.trials),
+        renderer=found.evaluation.renderer or wanted.evaluation.renderer,
+        assets=found.evaluation.assets or wanted.evaluation.assets,
+    )
+    return StudyRecord(
+        model | found.model,
+        training | found.train,
+        found.data,
+        evaluation,
+        found.backbone_digest or wanted.backbone_digest,
+    )
+
+
+def _shared_settings(
+    model: ModelConfig, training: TrainConfig
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    of_model, of_training = asdict(model), asdict(training)
+    del of_model["wiring"], of_training["seed"]
+    return of_model | {"backbone": portable_name(model.backbone)}, of_training
+
+
+def _backbone_digest(backbone: str) -> str | None:
+    if (folder := backbone_folder(backbone)) is None:
+        return None
+    digest: Any = xxhash.xxh3_64()
+    for path in sorted(path for pattern in BACKBONE_FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
