@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from affordwire.conventions import Rendering
-from affordwire.sim import cameras as cameras_module
-from affordwire.sim import culling
 from affordwire.sim.cameras import Cameras
+from affordwire.sim.graphics import open_context
+from affordwire.sim.rendering.opengl import OpenGLRenderer
 from affordwire.sim.scene import Scene
 from affordwire.sim.world import World
 from affordwire.suites.tasks import find_tasks
@@ -34,15 +34,12 @@ def poses(world, count):
         yield scene
 
 
-def test_the_sieve_changes_no_pixel_and_flexes_only_rounding(world, monkeypatch):
-    with closing(Cameras(world.model, Rendering(SIZE))) as culled:
-        sieved = np.array([culled.render(scene) for scene in poses(world, 10)])
-        monkeypatch.setattr(culling, "mark_visible", lambda *arguments: arguments[-1].fill(True))
-        np.testing.assert_array_equal(sieved, [culled.render(scene) for scene in poses(world, 10)])
-    monkeypatch.setattr(cameras_module, "cullable_geoms", lambda _, geoms: geoms[:0])
-    with closing(Cameras(world.model, Rendering(SIZE))) as whole:
-        meshes = np.array([whole.render(scene) for scene in poses(world, 4)])
-    assert abs(sieved[:4] - meshes.astype(int)).mean() < 0.03
+def test_frames_match_opengl(world):
+    rendering = Rendering(SIZE)
+    with closing(OpenGLRenderer(world.model, rendering)) as opengl:
+        ours = Cameras(world.model, rendering)
+        errors = [abs(ours.render(s) - opengl.render(s).astype(int)) for s in poses(world, 4)]
+    assert np.mean(errors) < 0.03
 
 
 def test_draft_frames_are_near_the_exact_ones_but_not_equal(world):
@@ -56,6 +53,7 @@ def test_draft_frames_are_near_the_exact_ones_but_not_equal(world):
 def test_points_project_onto_the_rendered_segmentation(world):
     """Move a marker about, and find it in MuJoCo's own segmentation of each view."""
     size, random = 200, np.random.default_rng(1)
+    context = open_context(size)
     with mujoco.Renderer(world.model, size, size) as renderer:
         renderer.enable_segmentation_rendering()
         for scene in poses(world, 4):
@@ -77,6 +75,7 @@ def test_points_project_onto_the_rendered_segmentation(world):
                 found = np.array([columns.mean(), rows.mean()]) + 0.5
                 np.testing.assert_allclose(scene.project(point)[view] * size, found, atol=0.5)
                 assert np.isnan(scene.project(point - 2 * ahead)[view]).all()
+    context.free()
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,6 @@ from importlib import import_module
 from typing import Any
 
 import mujoco
-import numpy as np
-from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.installation import INSTALL_EGL
@@ -43,14 +41,3 @@ def renderer_name() -> str:
     from OpenGL import GL
 
     return GL.glGetString(GL.GL_RENDERER).decode()
-
-
-def sample_points() -> Float[np.ndarray, "sample 2"]:
-    """Where in a pixel the bound buffer takes its samples."""
-    from OpenGL import GL
-
-    count = int(GL.glGetIntegerv(GL.GL_SAMPLES))
-    points = np.full((max(count, 1), 2), 0.5, np.float32)
-    for index in range(count):
-        GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, index, points[index])
-    return points
