@@ -30,9 +30,10 @@ def label(
         f"Demos without contact: {len(counts.without_contact)}", *counts.without_contact, sep="\n  "
     )
     if overlays:
+        from affordwire.data.demos import list_demos
         from affordwire.data.overlays import write_overlays
 
-        pictures = write_overlays(demos, overlays, overlays_per_file, workers)
+        pictures = write_overlays(list_demos(demos), overlays, overlays_per_file, workers)
         print(f"Drew {len(pictures)} overlays in {overlays}")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from affordwire.conventions import VIEWS, Rendering
-from affordwire.data.demos import DemoFile, list_demos, read_demo
+from affordwire.data.demos import DemoFile, read_demo
 from affordwire.data.targets import find_targets
 from affordwire.files import atomic
 from affordwire.sim.cameras import Cameras
@@ -20,11 +20,11 @@ SIZE, COLUMNS, CAPTION, RADIUS = 192, 6, 16, 6
 
 
 def write_overlays(
-    demos: Sequence[Path], out: Path, per_file: int = 1, workers: int | None = None
+    files: Sequence[DemoFile], out: Path, per_file: int = 1, workers: int | None = None
 ) -> list[Path]:
     """Draw the first `per_file` demos of each file, as `out/<task>-<demo>.png`."""
     jobs, seen = [], Counter[str]()
-    for file in list_demos(demos):
+    for file in files:
         seen[file.task.name] += 1
         copy = f"-{count}" if (count := seen[file.task.name]) > 1 else ""
         jobs += [
