@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import mujoco
 import numpy as np
 
 from affordwire.data.contacts import RESTING_FRAMES, BodyContacts, Contact
@@ -56,14 +55,15 @@ def _surrounds(scene: Scene, contact: Contact) -> bool:
     same_root = model.body_rootid == model.body_rootid[contact.body]
     link = same_root & (model.body_weldid == model.body_weldid[contact.body])
     eye = contact.point + np.array([0, 0, WALL_METRES])
-    hidden = np.zeros(len(HORIZON), bool)
-    for geom in np.flatnonzero(link[model.geom_bodyid] & (model.geom_contype > 0)):
-        rotation, (centre, size) = data.geom_xmat[geom], model.geom_aabb[geom].reshape(2, 3)
-        box = data.geom_xpos[geom] + rotation.reshape(3, 3) @ centre, rotation, size
-        distances = [
-            mujoco.mju_rayGeom(*box, eye, ray, mujoco.mjtGeom.mjGEOM_BOX) for ray in HORIZON
-        ]
-        hits = np.array(distances) >= 0
-        if not hits.all():  # Else the eye is inside this box.
-            hidden |= hits
+    geoms = np.flatnonzero(link[model.geom_bodyid] & (model.geom_contype > 0))
+
+    # The slab test, of each ray against each geom's bounding box, in the geom's frame.
+    rotations = data.geom_xmat[geoms].reshape(-1, 3, 3)
+    centres, half_sizes = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
+    origins = np.einsum("gi,gij->gj", eye - data.geom_xpos[geoms], rotations) - centres
+    rays = np.einsum("ri,gij->rgj", HORIZON, rotations)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        crossings = np.stack([(-half_sizes - origins) / rays, (half_sizes - origins) / rays])
+    enters, leaves = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
+    hidden = ((enters > 0) & (enters <= leaves)).any(axis=1)
     return bool(hidden.mean() > 0.5)
