@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from affordwire.cli.arguments import parse_arguments
+from affordwire.suites.variations import DEFAULT_LEVEL, find_variations
 
 
 def demos(
@@ -11,22 +12,31 @@ def demos(
     tasks: tuple[int, ...] = (),
     per_task: int = 50,
     seed: int = 0,
+    vary: tuple[str, ...] = (),
+    vary_level: int = DEFAULT_LEVEL,
+    modules: tuple[str, ...] = (),
     workers: int | None = None,
 ) -> None:
     """Record scripted demonstrations in freshly sampled scenes, in LIBERO's layout.
 
     Args:
-        suite: Stock suites, or BDDL files of your own.
+        suite: Stock suites, or your own BDDL files or folders of them.
         out: The folder that gets a folder for each suite.
         tasks: LIBERO's task indices. The default is all.
-        per_task: Successful demos for each task.
+        per_task: Successful demos for each task. Raise it to add to the demos in --out.
         seed: Decides the scenes and the paths.
-        workers: Processes. The default is one for each core.
+        vary: Changes to each scene, such as layout.
+        vary_level: The strength of those changes.
+        modules: Python modules or files that register your own object classes with LIBERO.
+        workers: Processes. The default fits the cores and the memory.
     """
     from affordwire.scripted.record import record_demos
     from affordwire.suites.tasks import find_tasks
 
-    files = record_demos(find_tasks(suite, tasks), per_task, out, seed, workers)
+    variations = find_variations(vary, vary_level)
+    files = record_demos(
+        find_tasks(suite, tasks, modules), per_task, out, seed, workers, variations
+    )
     print(f"{per_task * len(files)} demos of {len(files)} tasks are in {out}")
 
 

@@ -1,22 +1,36 @@
-"""Choosing a grasp from above, on a height map of the scene's collision shapes."""
+"""Choosing a grasp from above, by trying the open hand at each cell of a height map."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import mujoco
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from affordwire.sim.robot import ROBOT_BODY
+from affordwire.scripted.height_map import height_map
 
 CELL = 0.005
-COLLISION_SHAPES = np.array([1, 0, 0, 0, 0, 0], np.uint8)
+"""The side of the height map's cells, in metres."""
+HALF_WIDTH = 34
+"""Cells from the map's centre to its edge. The map is flat: a cell is one index, row by row."""
+OFFSETS = CELL * (
+    np.mgrid[: 2 * HALF_WIDTH + 1, : 2 * HALF_WIDTH + 1].reshape(2, -1).T - HALF_WIDTH
+)
+CENTRAL = np.flatnonzero(np.hypot(*OFFSETS.T) < 0.062)
+"""The cells near enough to an object's centre of mass to grasp it there."""
 
 # The open Panda hand, in metres from its grip site: across the fingers' travel, then along it.
-BETWEEN_FINGERS = (0, 0.008), (0, 0.032)
-FINGERS = (0, 0.013), (0.036, 0.056)
-PALM = (0, 0.022), (0, 0.1)
+Extent = tuple[tuple[float, float], tuple[float, float]]
+BETWEEN_FINGERS = (0.0, 0.008), (0.0, 0.032)
+FINGERS = (0.0, 0.013), (0.036, 0.056)
+PALM = (0.0, 0.022), (0.0, 0.1)
 TIPS_BELOW, PALM_ABOVE = 0.011, 0.03
 DEEPEST, SHALLOWEST = 0.022, -0.005
+"""How far below an object's top the grip site may go, in metres."""
+
+
+class NoGraspError(Exception):
+    """The open hand fits nowhere round the object."""
 
 
 @dataclass(frozen=True)
@@ -26,60 +40,71 @@ class Grasp:
     """The hand's turn about the vertical. At zero the fingers close along the world's y."""
 
 
-def heights(
-    model: mujoco.MjModel, data: mujoco.MjData, places: Float[np.ndarray, "n 2"], ignored: int = -1
-) -> tuple[Float[np.ndarray, " n"], np.ndarray]:
-    """The top surface at each place, and its moving body. The robot and `ignored` do not count."""
-    roots = model.body_rootid[model.geom_bodyid]
-    alpha = model.geom_rgba[:, 3].copy()  # Rays pass through what is transparent.
-    model.geom_rgba[:, 3] = (roots != model.body(ROBOT_BODY).id) & (roots != ignored)
-    ceiling = data.body(ROBOT_BODY).xpos[2] + 0.7
-    down, geom = np.array([0, 0, -1.0]), np.zeros(1, np.int32)
-    tops, bodies = np.zeros(len(places)), np.zeros(len(places), int)
-    for row, (x, y) in enumerate(places):
-        drop = mujoco.mj_ray(model, data, (x, y, ceiling), down, COLLISION_SHAPES, 1, -1, geom)
-        if drop >= 0:
-            tops[row], bodies[row] = ceiling - drop, model.body_weldid[model.geom_bodyid[geom[0]]]
-    model.geom_rgba[:, 3] = alpha
-    return tops, bodies
-
-
 def choose_grasp(
     model: mujoco.MjModel, data: mujoco.MjData, body: int, yaws: Float[np.ndarray, " yaw"]
-) -> Grasp | None:
-    """The deep, centred and square grasp of `body` that is nearest its centre of mass."""
-    centre, reach = data.xipos[body], round(0.17 / CELL)
-    grid = np.mgrid[-reach : reach + 1, -reach : reach + 1].transpose(1, 2, 0)
-    tops, bodies = heights(model, data, centre[:2] + CELL * grid.reshape(-1, 2))
-    tops, own = tops.reshape(grid.shape[:2]), (bodies == body).reshape(grid.shape[:2])
-    near = np.hypot(*grid.T).T * CELL < 0.062
-    spots = np.argwhere(own & near)
+) -> Grasp:
+    """The deep, centred and square grasp of `body` that is nearest its centre of mass.
 
-    def under(part: tuple, yaw: float) -> tuple[tuple, np.ndarray]:
-        """The cells under a part of the hand at every spot, and their offsets along its travel."""
-        across, along = (
-            np.linspace(low, high, round((high - low) / CELL) + 2) for low, high in part
-        )
-        a, b = (offset.ravel() for offset in np.meshgrid([*-across, *across], [*-along, *along]))
-        turned = np.stack([a * np.cos(yaw) - b * np.sin(yaw), a * np.sin(yaw) + b * np.cos(yaw)])
-        return tuple(spots.T[..., None] + np.round(turned / CELL).astype(int)[:, None]), b
+    Raises:
+        NoGraspError: If there is none at any of `yaws`.
+    """
+    places = data.xipos[body, :2] + OFFSETS
+    heights, bodies = np.zeros(len(places)), np.zeros(len(places), int)
+    heights[CENTRAL], bodies[CENTRAL] = height_map(model, data, places[CENTRAL])
+    cells = CENTRAL[bodies[CENTRAL] == body]
+    if not len(cells):
+        raise NoGraspError
 
-    best, least = None, np.inf
-    for yaw in yaws if len(spots) else []:
-        between, along = under(BETWEEN_FINGERS, yaw)
-        top = np.where(own[between], tops[between], -np.inf).max(axis=1)
-        z = np.maximum(tops[under(FINGERS, yaw)[0]].max(axis=1) + TIPS_BELOW, top - DEEPEST)
-        z = np.maximum(z, tops[under(PALM, yaw)[0]].max(axis=1) - PALM_ABOVE)
-        gripped = tops[between] > z[:, None] - 0.008
-        low, high = (
-            np.where(gripped, along, 1).min(axis=1),
-            np.where(gripped, along, -1).max(axis=1),
-        )
-        offsets = (spots - reach) * CELL
-        cost = np.hypot(*offsets.T) + abs(low + high) + 0.5 * (high - low) + 2 * (z - top)
-        cost += 0.015 * abs(yaw) - 0.1 * offsets[:, 1]  # Of like grasps, always take the same one.
-        cost[(top - z < SHALLOWEST) | (gripped & ~own[between]).any(axis=1)] = np.inf
-        if cost.min() < least:
-            least, spot = cost.min(), cost.argmin()
-            best = Grasp(np.array([*centre[:2] + offsets[spot], z[spot]]), float(yaw))
-    return best
+    # Rays are slow, so the rest are cast only where the hand could come.
+    reachable = np.zeros(len(places), bool)
+    reachable[cells[:, None] + _swept_cells(tuple(yaws))] = True
+    reachable[CENTRAL] = False
+    heights[reachable], bodies[reachable] = height_map(model, data, places[reachable])
+
+    tried = np.array([_try_yaw(heights, bodies == body, cells, yaw) for yaw in yaws])
+    costs, grip_heights = tried[:, 0], tried[:, 1]
+    if costs.min() == np.inf:
+        raise NoGraspError
+    turn, cell = np.unravel_index(costs.argmin(), costs.shape)
+    return Grasp(np.array([*places[cells[cell]], grip_heights[turn, cell]]), float(yaws[turn]))
+
+
+def _try_yaw(
+    heights: np.ndarray, own: np.ndarray, cells: Int[np.ndarray, " n"], yaw: float
+) -> tuple[Float[np.ndarray, " n"], Float[np.ndarray, " n"]]:
+    """The cost of a grasp at each of `cells`, and how low the grip site gets there."""
+
+    def highest_under(part: Extent) -> np.ndarray:
+        return heights[np.unique(_footprint(part, yaw)[0])[:, None] + cells].max(axis=0)
+
+    steps, along = _footprint(BETWEEN_FINGERS, yaw)
+    between = steps[:, None] + cells
+    top = np.where(own[between], heights[between], -np.inf).max(axis=0)
+    height = np.maximum(highest_under(FINGERS) + TIPS_BELOW, top - DEEPEST)
+    height = np.maximum(height, highest_under(PALM) - PALM_ABOVE)
+
+    gripped = heights[between] > height - 0.008
+    low = np.where(gripped, along[:, None], 1).min(axis=0)
+    high = np.where(gripped, along[:, None], -1).max(axis=0)
+    x, y = OFFSETS[cells].T
+    cost = np.hypot(x, y) + abs(low + high) + 0.5 * (high - low) + 2 * (height - top)
+    cost += 0.015 * abs(yaw) - 0.1 * y  # Of like grasps, always take the same one.
+    cost[(top - height < SHALLOWEST) | (gripped & ~own[between]).any(axis=0)] = np.inf
+    return cost, height
+
+
+@cache
+def _footprint(part: Extent, yaw: float) -> tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]:
+    """Points under a part of the hand: steps from its cell, and metres along the finger travel."""
+    across, along = (np.linspace(low, high, round((high - low) / CELL) + 2) for low, high in part)
+    a, b = (offset.ravel() for offset in np.meshgrid([*-across, *across], [*-along, *along]))
+    turned = np.stack([a * np.cos(yaw) - b * np.sin(yaw), a * np.sin(yaw) + b * np.cos(yaw)])
+    rows, columns = np.round(turned / CELL).astype(int)
+    return rows * (2 * HALF_WIDTH + 1) + columns, b
+
+
+@cache
+def _swept_cells(yaws: tuple[float, ...]) -> Int[np.ndarray, " n"]:
+    """The steps from the hand's cell to every cell under it, at any of `yaws`."""
+    parts = BETWEEN_FINGERS, FINGERS, PALM
+    return np.unique(np.concatenate([_footprint(part, yaw)[0] for part in parts for yaw in yaws]))
