@@ -40,7 +40,8 @@ class TaskProgress:
         self.finished = up_to_date and self.count >= wanted
         if not self.finished:
             with suppress(AffordwireError):  # It is left from a run with other settings.
-                stored = max(stored, read_demos(self._unfinished, first), key=lambda s: len(s.demos))
+                begun = read_demos(self._unfinished, first)
+                stored = begun if len(begun.demos) > self.count else stored
         self._demos = [] if self.finished else stored.demos
         self._environment_name = stored.environment_name
         self._early: dict[int, Attempt] = {}
