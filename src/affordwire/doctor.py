@@ -46,9 +46,11 @@ def _run(name: str) -> str:
 def _devices() -> str:
     import torch
 
-    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    from affordwire.model.hardware import choose_device, describe_device
+
+    count, device = torch.cuda.device_count(), describe_device(choose_device("auto"))
     libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers"))
-    return f"Python {platform.python_version()}, {libraries}; {', '.join(gpus) or 'no GPU'}"
+    return f"Python {platform.python_version()}, {libraries}; {device}; GPUs: {count}"
 
 
 def _versions() -> str:
@@ -56,12 +58,9 @@ def _versions() -> str:
 
 
 def _rendering() -> str:
-    from affordwire.sim.graphics import open_context, renderer_name
+    from affordwire.sim.cameras import describe_renderer
 
-    context = open_context(16)
-    name = renderer_name()
-    context.free()
-    return name
+    return describe_renderer()
 
 
 def _simulation() -> str:

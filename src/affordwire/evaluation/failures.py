@@ -39,7 +39,7 @@ class Part:
     pinched: Bool[np.ndarray, " step"]
     """Whether both fingers touch it."""
     supported: Bool[np.ndarray, " step"]
-    """Whether anything but the robot touches it."""
+    """Whether anything but the robot holds it up."""
     position: Float[np.ndarray, "step 3"]
     tilt: Float[np.ndarray, " step"]
     """The cosine of its tilt from its first pose."""

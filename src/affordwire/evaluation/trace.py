@@ -72,13 +72,14 @@ class Trace:
         pinched = touches(finger == 0) & touches(finger == 1)
         touched = touches(np.char.startswith(names, GRIPPER_PREFIX))
         supported = touches(model.body_rootid != model.body(ROBOT_BODY).id)
+        loose = model.jnt_bodyid[model.jnt_type == FREE_JOINT]
         instances = {body: name for name, body in self._environment.stock.obj_body_id.items()}
         return {
             body: Part(
                 instances[model.body_rootid[body]],
                 touched[body],
                 pinched[body],
-                supported[body],
+                supported[body] | (body not in loose),
                 position[:, body],
                 tilt=rotation[:, body, 6:] @ rotation[0, body, 6:],
                 travel=self._travel(body, qpos),
