@@ -7,6 +7,7 @@ def test_what_a_kill_left_is_removed_but_not_what_is_being_written(tmp_path):
     (tmp_path / ".partial-dead").mkdir()
     (tmp_path / ".partial-dead" / "half").touch()
     (tmp_path / ".partial-dead.lock").touch()
+    (tmp_path / ".partial-alone.lock").touch()
     (tmp_path / ".partial-12345678.npz").touch()
     with atomic(tmp_path / "whole") as scratch:
         scratch.write_text("all of it")

@@ -41,10 +41,9 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def remove_partials(folder: Path) -> None:
     """Remove what killed processes left half written in `folder`, but not what is being written."""
-    for partial in folder.glob(f"{PARTIAL}*"):
-        if partial.suffix != ".lock":
-            with suppress(Timeout, PermissionError), _removing(partial, timeout=0):
-                pass
+    for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{PARTIAL}*")}:
+        with suppress(Timeout, PermissionError), _removing(folder / name, timeout=0):
+            pass
 
 
 _remove_partials_once = cache(remove_partials)

@@ -13,7 +13,7 @@ from affordwire.suites.tasks import find_tasks
 
 BOWL, BOTTLE, STOVE = "akita_black_bowl_1", "wine_bottle_1", "flat_stove_1"
 ON_STOVE, BOTTLE_ON_CABINET, TURN_ON, ON_PLATE = find_tasks(["libero_goal"], [1, 2, 7, 8])
-(TWO_IN_BASKET,) = find_tasks(["libero_10"], [7])
+(STOVE_AND_POT,) = find_tasks(["libero_10"], [2])
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +23,7 @@ def world():
 
 def demo(world, task, scene):
     world.start(Episode(task, scene, fresh_scene=True))
-    recording = demonstrate(world, np.random.default_rng(0))
-    return recording and recording.actions
+    return demonstrate(world, np.random.default_rng(0)).actions
 
 
 def record(world, task, scene, actions):
@@ -105,10 +104,9 @@ def test_a_knob_that_is_not_turned_or_not_far_enough(world, turning, cause):
 
 
 def test_half_of_a_long_task_is_unfinished_with_half_the_progress():
-    world = World(TWO_IN_BASKET, None)
-    demos = ((scene, demo(world, TWO_IN_BASKET, scene)) for scene in range(10))
-    scene, actions = next(one for one in demos if one[1] is not None)
-    both = ("alphabet_soup_1", "cream_cheese_1")
-    assert record(world, TWO_IN_BASKET, scene, actions) == (both, 1, None)
+    world = World(STOVE_AND_POT, None)
+    actions = demo(world, STOVE_AND_POT, 0)
+    both = (STOVE, "moka_pot_1")
+    assert record(world, STOVE_AND_POT, 0, actions) == (both, 1, None)
     first = np.vstack([actions[: closed(actions)[1] + 8], hold(-1)])
-    assert record(world, TWO_IN_BASKET, scene, first) == (both[:1], 0.5, "unfinished")
+    assert record(world, STOVE_AND_POT, 0, first) == (both[:1], 0.5, "unfinished")
