@@ -59,8 +59,15 @@ def _versions() -> str:
 
 def _rendering() -> str:
     from affordwire.sim.cameras import describe_renderer
+    from affordwire.sim.graphics import open_context, renderer_name
 
-    return describe_renderer()
+    try:
+        context = open_context(16)
+    except AffordwireError as error:
+        return f"{describe_renderer()}. Only scenes with shadows or the like need OpenGL: {error}"
+    opengl = renderer_name()
+    context.free()
+    return f"{describe_renderer()}, and {opengl} for scenes with shadows or the like"
 
 
 def _simulation() -> str:
@@ -75,7 +82,8 @@ def _simulation() -> str:
         raise AffordwireError(
             f"a bowl slid off its ramekin, so the physics differs. Run {REINSTALL}."
         )
-    return "a LIBERO scene builds and settles"
+    world.images()
+    return "a LIBERO scene builds, settles and renders"
 
 
 CHECKS: dict[str, tuple[Callable[[], str], str]] = {
