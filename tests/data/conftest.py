@@ -1,9 +1,13 @@
 import gzip
 import shutil
+import zlib
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
+
+from affordwire.data import maker, plan
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -37,3 +41,31 @@ def released(tmp_path):
     (folder / "demos").mkdir()
     (folder / "demos" / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
     return folder
+
+
+@pytest.fixture
+def short_file(released):
+    """Those three demos, of putting the bowl on the plate."""
+    return next((released / "demos").iterdir())
+
+
+@pytest.fixture
+def painted(monkeypatch):
+    """Stand in for the renderer with frames that follow from the pose. Lists the frames drawn."""
+    drawn = []
+
+    class Cameras:
+        def __init__(self, model, rendering):
+            self.shape = 2, rendering.size, rendering.size, 3
+
+        def render(self, scene):
+            drawn.append(zlib.crc32(scene.data.qpos))
+            return np.random.default_rng(drawn[-1]).integers(0, 256, self.shape, np.uint8)
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(maker, "Cameras", Cameras)
+    monkeypatch.setattr(plan, "describe_renderer", lambda: "paint")
+    monkeypatch.setattr(plan, "assets_fingerprint", lambda: "stock")
+    return drawn

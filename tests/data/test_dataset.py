@@ -50,7 +50,7 @@ def test_another_robot_is_read_back_as_written(tmp_path, robot):
 
 
 def test_arrays_of_another_robot_are_refused(tmp_path):
-    with pytest.raises(AffordwireError, match=r"actions have shape \(5, 7\).*give \(5, 2\)"):
+    with pytest.raises(AffordwireError, match=r"actions have shape \(5, 7\).*need \(5, 2\)"):
         write(tmp_path, "a", actions=np.zeros((5, 7)))
     info, _ = write(tmp_path, "a")
     with pytest.raises(AffordwireError, match="the robot libero-panda"):

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from affordwire.conventions import Rendering
-from affordwire.data import dataset as dataset_module
+from affordwire.data.actions import executed
 from affordwire.data.dataset import Dataset, DatasetSettings
-from affordwire.data.demos import list_demos, noops, read_demo
+from affordwire.data.demos import list_demos, read_demo
 from affordwire.data.prepare import prepare
 from affordwire.data.targets import find_targets
-from affordwire.errors import AffordwireError
+from affordwire.embodiment import PANDA
+from affordwire.suites.tasks import find_tasks
 from benchmarks.stock import Stock
 from tests.processes import torchrun
 
@@ -27,7 +28,7 @@ def compare_with_stock(dataset, file, episode):
     """Check an episode's samples against stock's view of the same states. Returns the images."""
     demo = read_demo(file, dataset.episodes[episode].demo)
     samples = np.flatnonzero(dataset.frames["episode"] == episode)
-    steps = np.flatnonzero(~noops(demo.actions))[:: dataset.settings.frame_stride]
+    steps = demo.kept[:: dataset.settings.frame_stride]
     with closing(Stock(file.task, dataset.settings.rendering.size)) as stock:
         stock.reset()
         stock.place_fixtures(demo.scene.model)
@@ -59,33 +60,6 @@ def test_the_oracle_follows_the_offline_labels(prepared):
     assert np.ptp(prepared.frames["oracle"], axis=0).max() > 0.15
 
 
-def test_a_full_disk_loses_nothing_and_the_rest_resumes(prepared, moka_file, tmp_path, monkeypatch):
-    write, written = dataset_module.write_episode, []
-
-    def fail_the_second_time(root, settings, info, **arrays):
-        written.append(info.demo)
-        if len(written) == 2:
-            raise OSError("No space left on device")
-        write(root, settings, info, **arrays)
-
-    monkeypatch.setattr(dataset_module, "write_episode", fail_the_second_time)
-    with pytest.raises(OSError, match="No space"):
-        prepare([moka_file], tmp_path, SETTINGS, workers=1)
-    with pytest.raises(AffordwireError, match="not a finished dataset"):
-        Dataset(tmp_path)
-    resumed = prepare([moka_file], tmp_path, SETTINGS, workers=1)
-    assert written == ["demo_0", "demo_1", "demo_1"]
-    assert resumed.fingerprint == prepared.fingerprint
-    np.testing.assert_array_equal(*(d.images(range(len(d))) for d in (resumed, prepared)))
-
-
-def test_other_settings_or_demos_are_refused(prepared, moka_file, butter_file):
-    with pytest.raises(AffordwireError, match="frame_stride was 12, now 3"):
-        prepare([moka_file], prepared.root, replace(SETTINGS, frame_stride=3))
-    with pytest.raises(AffordwireError, match="demos was"):
-        prepare([moka_file, butter_file], prepared.root, SETTINGS)
-
-
 def test_a_copy_of_a_file_counts_once(prepared, moka_file, edited):
     copy = edited(moka_file, lambda _: None, "copy.hdf5")
     assert prepare([copy, moka_file], prepared.root, SETTINGS).fingerprint == prepared.fingerprint
@@ -100,13 +74,15 @@ def test_two_ranks_make_the_same_dataset(prepared, moka_file, tmp_path):
     np.testing.assert_array_equal(*(d.images(range(len(d))) for d in (shared, prepared)))
 
 
-def test_an_idle_demo_is_left_out_and_an_unknown_goal_has_no_oracle(moka_file, edited, tmp_path):
-    def change(data):
-        data["demo_0/actions"][:, :6] = 0
-        data.attrs["bddl_file_name"] = "lost.bddl"
-
-    settings = DatasetSettings(Rendering(32, draft=True), jpeg_quality=90, frame_stride=50)
-    dataset = prepare([edited(moka_file, change)], tmp_path / "dataset", settings)
-    assert [(episode.task, episode.demo) for episode in dataset.episodes] == [("lost", "demo_1")]
-    assert np.isnan(dataset.frames["oracle"]).all()
-    assert np.isfinite(dataset.frames["targets"][:, 0]).all()
+def test_the_controller_takes_executed_actions_as_it_takes_the_recorded_ones():
+    recorded = np.random.default_rng(0).normal(0, 2, (12, 7))
+    recorded[:, 6] = [0.3, 5, 1e-3, 0, 0, -0.2, -7, 0, 1, 187.5, -1, 0]
+    ends = []
+    with closing(Stock(find_tasks(["libero_goal"], [8])[0], size=None)) as stock:
+        for actions in recorded, executed(recorded, PANDA):
+            stock.start(0)
+            for action in actions:
+                stock.step(action)
+            ends.append(stock.env.sim.data.qpos[:9].copy())
+    np.testing.assert_allclose(*ends, atol=1e-9)
+    assert executed(recorded, PANDA)[:, 6].tolist() == [1, 1, 1, 0, 0, -1, -1, 0, 1, 1, -1, 0]

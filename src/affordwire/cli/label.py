@@ -11,6 +11,8 @@ def label(
     out: Path,
     overlays: Path | None = None,
     overlays_per_file: int = 1,
+    exclude: tuple[str, ...] = (),
+    modules: tuple[str, ...] = (),
     workers: int | None = None,
 ) -> None:
     """Find what the gripper touches next in every frame, without rendering.
@@ -20,11 +22,14 @@ def label(
         out: The Parquet file to write.
         overlays: A folder for pictures of the labels on the frames.
         overlays_per_file: How many demos of each file get a picture.
-        workers: Processes. The default is one for each core.
+        exclude: Files, folders or tasks to leave out, by path, name or glob. FILE:demo_7 leaves
+            out one demo.
+        modules: Python modules or .py files that register your own object classes with LIBERO.
+        workers: Processes. The default fits the machine's cores and memory.
     """
     from affordwire.data.labels import label
 
-    counts = label(demos, out, workers)
+    counts = label(demos, out, workers, exclude=exclude, modules=modules)
     print(f"Labelled {counts.frames} frames of {counts.demos} demos in {out}")
     print(
         f"Demos without contact: {len(counts.without_contact)}", *counts.without_contact, sep="\n  "

@@ -1,27 +1,29 @@
 """Reading demos in LIBERO's HDF5 layout, and restoring the scenes that they were recorded in."""
 
-import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import h5py
 import numpy as np
-from jaxtyping import Bool, Float
+import xxhash
+from jaxtyping import Float, Int
 
-from affordwire.conventions import ACTION_DIM
-from affordwire.data.identify import identify_task, text
-from affordwire.data.sources import FETCH, find_demo_files, open_demos
+from affordwire.data.actions import executed, noops
+from affordwire.data.exclusion import excluded_demos, excluded_files, unmatched
+from affordwire.data.identify import identify_task, text, with_current_names
+from affordwire.data.problems import Problems
+from affordwire.data.sources import FETCH, blaming, find_demo_files, open_demos
+from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
-from affordwire.sim.recorded import restore_scene
+from affordwire.sim.recorded import require_assets, restore_scene, with_assets_beside
 from affordwire.sim.scene import Scene
 
 MAX_FRAMES = 10_000
 MAX_STATE_SIZE = 2_000
-STILL = 1e-4
 
 
 @dataclass(frozen=True)
@@ -33,68 +35,119 @@ class DemoFile:
 
 
 @dataclass(frozen=True)
+class Recording:
+    """A demo as its file stores it."""
+
+    states: Float[np.ndarray, "frame state"]
+    actions: Float[np.ndarray, "frame 7"]
+    xml: str
+    """Empty if the file does not store its scene."""
+
+    @cached_property
+    def executed(self) -> Float[np.ndarray, "frame 7"]:
+        return executed(self.actions, PANDA)
+
+    def content(self, task: Task) -> str:
+        """A hash of all that decides the demo's frames and labels. No path or name is in it."""
+        digest = xxhash.xxh3_128((self.xml or task.name).encode(errors="replace"))
+        digest.update(self.states.data)
+        digest.update((self.executed + 0.0).data)  # Adding zero turns -0.0 into 0.0.
+        return digest.hexdigest()[:20]
+
+
+@dataclass(frozen=True)
 class Demo:
-    """`states[t]` is the simulator just before `actions[t]`."""
+    """`states[t]` is the simulator just before `actions[t]`, which is the action it executed."""
 
     states: Float[np.ndarray, "frame state"]
     actions: Float[np.ndarray, "frame 7"]
     scene: Scene
 
+    @property
+    def kept(self) -> Int[np.ndarray, " step"]:
+        """The frames whose action is not a no-op."""
+        return np.flatnonzero(~noops(self.actions))
 
-def list_demos(paths: Sequence[Path]) -> list[DemoFile]:
+
+def list_demos(
+    paths: Sequence[Path],
+    exclude: Sequence[str] = (),
+    modules: Sequence[str] = (),
+    problems: Problems | None = None,
+) -> list[DemoFile]:
+    """The demo files among `paths`, each with its task.
+
+    Args:
+        paths: HDF5 files, or folders of them.
+        exclude: Files, folders and demos to leave out, as `--exclude` takes them.
+        modules: Python modules that register the user's own object classes with LIBERO.
+        problems: Where to note the files that cannot be read. Without it they raise an error.
+
+    Raises:
+        AffordwireError: If a path holds no demo files, or a pattern matches none.
+    """
+    noted = problems or Problems()
+    found = find_demo_files(paths)
+    excluded = excluded_files(found, exclude)
     files = []
-    for path in find_demo_files(paths):
-        with open_demos(path) as data:
-            task = identify_task(path, data.attrs)
-            names = [name for name in data if re.fullmatch(r"demo_\d+", name)]
+    matched: dict[str, bool] = {}
+    for path in (path for path in found if path not in excluded):
+        with noted.catch(path), open_demos(path) as data:
+            task = replace(identify_task(path, data.attrs), modules=tuple(modules))
+            names = {name for name in data if re.fullmatch(r"demo_\d+", name)}
             if not names:
-                raise AffordwireError("it holds no demos. Leave it out.")
-        files.append(DemoFile(path, task, sorted(names, key=lambda name: int(name[5:]))))
-    return files
+                raise AffordwireError("it holds no demos.")
+            left_out = excluded_demos(path, exclude)
+            for pattern, name in left_out.items():
+                matched[pattern] = matched.get(pattern, False) or name in names
+            kept = sorted(names.difference(left_out.values()), key=lambda name: int(name[5:]))
+            files.append(DemoFile(path, task, kept))
+    if misspelt := [pattern for pattern, used in matched.items() if not used]:
+        raise unmatched(misspelt[0])
+    if problems is None:
+        noted.check()
+    return [file for file in files if file.names]
+
+
+def read_recording(file: DemoFile, name: str) -> Recording:
+    """Read one demo and check its arrays, without building its scene."""
+    with open_demos(file.path) as data:
+        states, actions = (_table(data, name, field) for field in ("states", "actions"))
+        if actions.shape != (len(states), len(PANDA.actions)):
+            raise AffordwireError(
+                f"{name} has {len(states)} states and actions of shape {actions.shape}. "
+                f"Store one action of {len(PANDA.actions)} numbers for each state."
+            )
+        return Recording(states, actions, text(data[name].attrs, "model_file"))
 
 
 def read_demo(file: DemoFile, name: str, visuals: bool = False) -> Demo:
     """Read and check one demo. Its scene is valid until the next is read."""
-    with open_demos(file.path) as data:
-        states, actions = _arrays(data, name)
-        scene = restore_scene(text(data[name].attrs, "model_file") or _scene_of(file.task), visuals)
-        if states.shape[1] != (size := 1 + scene.model.nq + scene.model.nv):
+    return _restore(file, name, partial(restore_scene, visuals=visuals))
+
+
+def check_drawable(file: DemoFile, name: str) -> None:
+    """Raise what reading a demo with its visuals would raise, without loading them."""
+
+    def build(xml: str) -> Scene:
+        require_assets(xml)
+        return restore_scene(xml, visuals=False)
+
+    _restore(file, name, build)
+
+
+def _restore(file: DemoFile, name: str, build: Callable[[str], Scene]) -> Demo:
+    recording = read_recording(file, name)
+    with blaming(file.path):
+        xml = with_current_names(recording.xml, file.task) or _scene_of(file.task)
+        scene = build(with_assets_beside(xml, file.path.parent))
+        found, needed = recording.states.shape[1], 1 + scene.model.nq + scene.model.nv
+        if found != needed:
             raise AffordwireError(
-                f"the states of {name} have {states.shape[1]} numbers, and its scene needs {size}. "
+                f"the states of {name} have {found} numbers, and its scene needs {needed}. "
                 "They were recorded in another scene: restore the original file."
             )
-    return Demo(states, actions, scene)
-
-
-def fingerprints(file: DemoFile) -> dict[str, str]:
-    """A name for each demo in which the arm moves. It depends on the content, not the path."""
-    found = {}
-    with open_demos(file.path) as data:
-        for name in file.names:
-            words = file.task.name, file.task.instruction, text(data[name].attrs, "model_file")
-            digest = hashlib.sha256("\n".join(words).encode(errors="replace"))
-            states, actions = _arrays(data, name)
-            digest.update(states.tobytes() + actions.tobytes())
-            if not noops(actions).all():
-                found[name] = digest.hexdigest()[:20]
-    return found
-
-
-def noops(actions: Float[np.ndarray, "frame 7"]) -> Bool[np.ndarray, " frame"]:
-    """OpenVLA's rule: no motion, and either nothing kept yet or the same gripper command."""
-    still = np.linalg.norm(actions[:, :-1], axis=1) < STILL
-    same_grip = np.diff(actions[:, -1], prepend=0) == 0
-    return still & (same_grip | np.logical_and.accumulate(still))
-
-
-def _arrays(data: h5py.Group, name: str) -> tuple[np.ndarray, np.ndarray]:
-    states, actions = (_table(data, name, field) for field in ("states", "actions"))
-    if actions.shape != (len(states), ACTION_DIM):
-        raise AffordwireError(
-            f"{name} has {len(states)} states and actions of shape {actions.shape}. "
-            f"Store one action of {ACTION_DIM} numbers for each state."
-        )
-    return states, actions
+    return Demo(recording.states, recording.executed, scene)
 
 
 def _table(data: h5py.Group, name: str, field: str) -> np.ndarray:
@@ -104,7 +157,7 @@ def _table(data: h5py.Group, name: str, field: str) -> np.ndarray:
     if stored.ndim != 2 or not stored.size or stored.dtype.kind not in "fiu":
         raise AffordwireError(
             f"the {field} of {name} are {stored.dtype} of shape {stored.shape}, not a row of "
-            "numbers for each frame. Delete that demo, or restore the original file."
+            "numbers for each frame. Restore the original file."
         )
     if len(stored) > MAX_FRAMES or stored.shape[1] > MAX_STATE_SIZE:
         raise AffordwireError(
@@ -114,8 +167,7 @@ def _table(data: h5py.Group, name: str, field: str) -> np.ndarray:
     table = stored[:].astype(np.float64)
     if len(bad := np.flatnonzero(~np.isfinite(table).all(axis=1))):
         raise AffordwireError(
-            f"the {field} of {name} hold NaN or infinity at frame {bad[0]}. "
-            "Delete that demo, or record it again."
+            f"the {field} of {name} hold NaN or infinity at frame {bad[0]}. Record it again."
         )
     return table
 

@@ -38,13 +38,13 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Steps:
-    """All that is known of each step of an episode, but for its images."""
+class Annotations:
+    """An episode's actions, and what is known of each stored frame beside its images."""
 
-    actions: Float[np.ndarray, "step action"]
-    states: Float[np.ndarray, "step state"]
-    targets: Float[np.ndarray, "step view 2"]
-    oracle: Float[np.ndarray, "step 2"]
+    actions: np.ndarray
+    states: np.ndarray
+    targets: np.ndarray
+    oracle: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -110,37 +110,39 @@ def write_episode(
         AffordwireError: If the arrays do not fit the embodiment, or each other.
     """
     sizes, checksums = write_frames(frame_file(root, info.key), images, settings)
-    rows = make_rows(Steps(actions, states, targets, oracle), sizes, settings, embodiment)
+    stored = (array[:: settings.frame_stride] for array in (states, targets, oracle))
+    rows = make_rows(Annotations(actions, *stored), sizes, settings, embodiment)
     write_table(root, settings, info.key, EpisodeTable(*rows, checksums, origin))
 
 
 def make_rows(
-    steps: Steps,
+    known: Annotations,
     sizes: Int[np.ndarray, "frame view"],
     settings: DatasetSettings,
     embodiment: Embodiment,
 ) -> tuple[np.ndarray, np.ndarray]:
     """An episode's rows of the frame table and of the action table."""
-    count, views = len(steps.actions), len(embodiment.cameras)
+    count, views = len(known.actions), len(embodiment.cameras)
     stored = np.arange(0, count, settings.frame_stride)
     for name, array, shape in [
         ("images", sizes, (len(stored), views)),
-        ("actions", steps.actions, (count, len(embodiment.actions))),
-        ("states", steps.states, (count, len(embodiment.state))),
-        ("targets", steps.targets, (count, views, 2)),
+        ("actions", known.actions, (count, len(embodiment.actions))),
+        ("states", known.states, (len(stored), len(embodiment.state))),
+        ("targets", known.targets, (len(stored), views, 2)),
+        ("oracle points", known.oracle, (len(stored), 2)),
     ]:
         if array.shape != shape:
             raise AffordwireError(
-                f"The episode's {name} have shape {array.shape}. For {count} steps of "
-                f"{embodiment.name}, give {shape}."
+                f"The episode's stored {name} have shape {array.shape}, and {count} steps of "
+                f"{embodiment.name} need {shape}."
             )
     lengths = sizes.sum(axis=1)
     frames = np.zeros(len(stored), frame_dtype(embodiment))
     frames["step"], frames["last_step"] = stored, count - 1
     frames["offset"], frames["sizes"] = lengths.cumsum() - lengths, sizes
-    frames["state"], frames["targets"] = steps.states[stored], steps.targets[stored]
-    frames["oracle"] = steps.oracle[stored]
-    return frames, executed(steps.actions, embodiment).astype("<f4")
+    frames["state"], frames["targets"] = known.states, known.targets
+    frames["oracle"] = known.oracle
+    return frames, executed(known.actions, embodiment).astype("<f4")
 
 
 def table_file(root: Path, key: str) -> Path:

@@ -112,7 +112,8 @@ def fingerprint(manifest: Manifest, frames: np.ndarray, actions: np.ndarray) -> 
 
     With an unknown renderer this is format 1's hash, so that an upgraded dataset keeps its runs.
     """
-    described = [asdict(manifest.settings), [episode.instruction for episode in manifest.episodes]]
+    instructions = [episode.instruction for episode in manifest.episodes]
+    described: list[Any] = [asdict(manifest.settings), instructions]
     if manifest.renderer is not None:
         # The tables say nothing of the pixels. The keys stand for the scenes that were drawn.
         keys = [episode.key for episode in manifest.episodes]

@@ -1,138 +1,113 @@
-"""Turning demos into a dataset: restore each state, render it, and attach its labels."""
+"""Turning demos into a dataset, one episode at a time, keeping every episode that is done."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from affordwire.data import dataset
-from affordwire.data.dataset import Dataset, DatasetSettings, EpisodeInfo
-from affordwire.data.demos import DemoFile, fingerprints, list_demos, noops, read_demo
-from affordwire.data.episodes import table_file
-from affordwire.data.targets import find_targets
+from affordwire.data.dataset import Dataset, DatasetSettings, finish
+from affordwire.data.demos import check_drawable, list_demos
+from affordwire.data.folder import Recipe, claim, read_recipe, require_settings
+from affordwire.data.maker import EpisodeMaker, Job
+from affordwire.data.plan import job_for, recipe_for_rendering, whole_table
+from affordwire.data.problems import Problems
+from affordwire.data.selection import select
 from affordwire.errors import AffordwireError
-from affordwire.files import claim
-from affordwire.sim.cameras import Cameras
-from affordwire.sim.environment import Environment
-from affordwire.sim.episode import Task
-from affordwire.sim.installation import simulator_versions
-from affordwire.sim.oracle import oracle_point
-from affordwire.sim.scene import Scene
-from affordwire.workers import shard, spread
+from affordwire.files import remove_partials
+from affordwire.sim.stock import import_modules
+from affordwire.workers import ranks, shard, spread
 
-Episode = tuple[DemoFile, EpisodeInfo]
+READING_THREADS = 4
 
 
 def prepare(
-    demos: Sequence[Path], out: Path, settings: DatasetSettings, workers: int | None = None
+    demos: Sequence[Path],
+    out: Path,
+    settings: DatasetSettings,
+    workers: int | None = None,
+    *,
+    exclude: Sequence[str] = (),
+    modules: Sequence[str] = (),
 ) -> Dataset:
-    """Make the dataset, or finish it. Under torchrun the ranks share the work and the folder."""
-    episodes = _choose(list_demos(demos), settings.per_task)
+    """Make `out` the dataset of these demos, rendering only the episodes that it lacks.
+
+    Damaged episodes are made again, and older labels are refreshed without rendering. Episodes
+    of other demos stay in the folder, outside the dataset. Under torchrun the ranks share the work.
+
+    Args:
+        demos: HDF5 files, or folders of them.
+        out: The dataset's folder.
+        settings: The size, quality and stride of the frames, and how many demos to use.
+        workers: Processes. None chooses by the machine.
+        exclude: Files, folders and demos to leave out, as `--exclude` takes them.
+        modules: Python modules that register the user's own object classes with LIBERO.
+
+    Raises:
+        AffordwireError: If demos are unusable, with all of them named, or if `out` holds someone
+            else's files or episodes that were made otherwise.
+    """
+    out = Path(out)
+    if found := read_recipe(out):
+        require_settings(out, found, settings)
+    if modules:
+        import_modules(modules)
+    problems = Problems()
+    files = list_demos(demos, exclude, modules, problems)
+    episodes = select(files, settings.per_task, out, problems)
+    with ThreadPoolExecutor(READING_THREADS) as pool:
+        tables = list(
+            pool.map(lambda one: whole_table(out, found, one) if found else None, episodes)
+        )
+    missing = [episode for episode, table in zip(episodes, tables, strict=True) if table is None]
+    for episode in missing:
+        with problems.catch(episode.file.path, episode.info.demo):
+            check_drawable(episode.file, episode.info.demo)
+    problems.check()
     if not episodes:
         raise AffordwireError("the arm moves in none of these demos. Give others.")
-    infos = [info for _, info in episodes]
-    digest = hashlib.sha256(" ".join(sorted(info.key for info in infos)).encode()).hexdigest()
-    simulator = simulator_versions()
-    plan = {
-        "settings": asdict(settings),
-        "demos": f"{len(infos)}:{digest[:16]}",
-        "simulator": simulator,
-    }
-    claim(out / "prepare.json", plan)
-    if (out / "dataset.json").exists():
-        return Dataset(out)
 
-    # A rank does its own share, then works backwards through what the others have not yet done.
-    share = shard(range(len(episodes)))
+    recipe = found
+    if recipe is None or missing:
+        recipe = recipe_for_rendering(out, settings, found, episodes, tables)
+    claim(out, recipe, discarded={episode.info.key for episode in missing})
+    for folder in out, out / "episodes":
+        remove_partials(folder)
+    jobs = [job_for(*pair, recipe) for pair in zip(episodes, tables, strict=True)]
+    _run(out, recipe, jobs, workers)
+    return finish(out, settings, [episode.info for episode in episodes], recipe.simulator)
+
+
+def count_without(dataset: Dataset, points: str) -> int:
+    """How many episodes have no point in any frame. `points` is "targets" or "oracle"."""
+    frames = dataset.frames
+    present = np.isfinite(frames[points]).reshape(len(frames), -1).any(axis=1)
+    return len(dataset.episodes) - len(np.unique(frames["episode"][present]))
+
+
+def _run(out: Path, recipe: Recipe, jobs: list[Job | None], workers: int | None) -> None:
+    """Do all the jobs that can be done, and then name the demos of the others."""
+    problems = Problems()
+    count = sum(job is not None for job in shard(jobs))
+    with closing(EpisodeMaker(out, recipe.settings)) as maker:
+        done = spread(maker, _waiting(out, recipe, jobs), workers)
+        for episode, cause in tqdm(done, "prepare", count, unit="demo", disable=None):
+            if cause:
+                problems.add(episode.file.path, episode.info.demo, cause)
+    problems.check()
+
+
+def _waiting(out: Path, recipe: Recipe, jobs: list[Job | None]) -> Iterator[Job]:
+    """This rank's share of the jobs and then, backwards, what the other ranks have not yet done."""
+    share = shard(range(len(jobs)))
     first = min(share, default=0)
-    order = [*share, *(first - back for back in range(1, len(episodes) - len(share) + 1))]
-    waiting = (episodes[i] for i in order if not table_file(out, infos[i].key).exists())
-    done = sum(table_file(out, infos[i].key).exists() for i in share)
-    with closing(_Writer(out, settings)) as writer:
-        written = spread(writer, waiting, workers)
-        for _ in tqdm(written, "prepare", len(share), initial=done, unit="demo", disable=None):
-            pass
-    return dataset.finish(out, settings, infos, simulator)
-
-
-def count_without_contact(prepared: Dataset) -> int:
-    """How many episodes have no target in any frame."""
-    labelled = np.isfinite(prepared.frames["targets"]).any(axis=(1, 2))
-    return len(prepared.episodes) - len(np.unique(prepared.frames["episode"][labelled]))
-
-
-def _choose(files: list[DemoFile], per_task: int | None) -> list[Episode]:
-    """The first `per_task` demos of each task. A copy counts once, and an idle demo not at all."""
-    episodes: dict[str, Episode] = {}
-    counts = Counter[tuple[str, str]]()
-    for file in sorted(files, key=lambda file: (file.task.suite, file.task.index, file.path)):
-        task = file.task
-        for name, key in fingerprints(file).items():
-            if key not in episodes and counts[task.suite, task.name] != per_task:
-                counts[task.suite, task.name] += 1
-                info = EpisodeInfo(
-                    key, task.suite, task.name, task.instruction, str(file.path), name
-                )
-                episodes[key] = file, info
-    return list(episodes.values())
-
-
-class _Writer:
-    """Writes episodes one after another, keeping the cameras and the goal that they share."""
-
-    def __init__(self, out: Path, settings: DatasetSettings) -> None:
-        self._out, self._settings = out, settings
-        self._drawing: tuple[Scene, Cameras] | None = None
-        self._environment: Environment | None = None
-
-    def __call__(self, episode: Episode) -> None:
-        file, info = episode
-        demo = read_demo(file, info.demo, visuals=True)
-        kept = ~noops(demo.actions)
-        states, stride = demo.states[kept], self._settings.frame_stride
-        cameras = self._cameras(demo.scene)
-        dataset.write_episode(
-            self._out,
-            self._settings,
-            info,
-            images=map(cameras.render, _posed(demo.scene, states[::stride])),
-            actions=demo.actions[kept],
-            states=np.array([scene.state() for scene in _posed(demo.scene, states)]),
-            targets=find_targets(demo).pixels[kept],
-            oracle=self._oracle(file.task, demo.scene, states),
-        )
-
-    def close(self) -> None:
-        if self._drawing:
-            self._drawing[1].close()
-            self._drawing = None
-
-    def _cameras(self, scene: Scene) -> Cameras:
-        if self._drawing is None or self._drawing[0] is not scene:
-            self.close()
-            self._drawing = scene, Cameras(scene.model, self._settings.rendering)
-        return self._drawing[1]
-
-    def _oracle(self, task: Task, scene: Scene, states: np.ndarray) -> np.ndarray:
-        """Its third-person points. NaN unless the task's BDDL is at hand and fits the scene."""
-        points = np.full((len(states), 2), np.nan)
-        if not task.bddl.is_file():
-            return points
-        if self._environment is None or self._environment.task != task:
-            self._environment = Environment(task, visuals=False)
-        if self._environment.fits(scene):
-            for point, posed in zip(points, _posed(scene, states), strict=True):
-                self._environment.mirror(posed)
-                point[:] = posed.project(oracle_point(self._environment))[0]
-        return points
-
-
-def _posed(scene: Scene, states: np.ndarray) -> Iterator[Scene]:
-    for state in states:
-        scene.restore(state)
-        yield scene
+    others = range(first - 1, first - 1 - len(jobs) + len(share), -1)
+    for number in *share, *others:
+        job = jobs[number]
+        if job and ranks()[1] > 1:
+            job = job_for(job.episode, whole_table(out, recipe, job.episode), recipe)
+        if job:
+            claim(out, recipe)  # Another process may have taken the folder while it was empty.
+            yield job

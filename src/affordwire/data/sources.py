@@ -1,6 +1,7 @@
 """Finding demo files among what the user names, and saying why other things are not demos."""
 
 import glob
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,24 +32,51 @@ def find_demo_files(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
+def shareable(path: Path) -> Path | None:
+    """The path as the user named it, or from the working folder. None if it lies elsewhere.
+
+    Tables and datasets are shared, so they hold no absolute path.
+    """
+    return below(path, Path.cwd()) if path.is_absolute() else path
+
+
+def below(path: Path, folder: Path) -> Path | None:
+    """The way from `folder` down to `path`, if there is one that does not start at the root."""
+    real = path.parent.resolve() / path.name
+    for inner, outer in (path, folder.absolute()), (real, folder.resolve()):
+        if outer != outer.parent and inner.is_relative_to(outer):
+            return inner.relative_to(outer)
+    return None
+
+
 @contextmanager
 def open_demos(path: Path) -> Iterator[h5py.Group]:
     """The file's `data` group. Whatever goes wrong inside the block is blamed on the file."""
     try:
-        if not h5py.is_hdf5(path):
-            raise AffordwireError(_what_else(path))
-        with h5py.File(path, locking=False) as file:
-            if not isinstance(file.get("data"), h5py.Group):
-                raise AffordwireError(f"it has no `data` group, so it holds no demos. {FETCH}")
-            yield file["data"]
-    except AffordwireError as error:
-        raise AffordwireError(f"{path}: {error}") from error
-    except PermissionError:
-        raise
+        with blaming(path):
+            if not h5py.is_hdf5(path):
+                raise AffordwireError(_what_else(path))
+            with h5py.File(path, locking=False) as file:
+                if not isinstance(file.get("data"), h5py.Group):
+                    raise AffordwireError(f"it has no `data` group, so it holds no demos. {FETCH}")
+                yield file["data"]
+    except (PermissionError, FileNotFoundError) as error:
+        raise AffordwireError(
+            f"{path} cannot be read ({os.strerror(error.errno or 0)})."
+        ) from error
     except (OSError, KeyError, RuntimeError) as error:  # h5py raises all three for damage.
         raise AffordwireError(
             f"{path} is truncated or damaged ({error}). Download or copy it again."
         ) from error
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Begin the message of an error inside the block with the file's name."""
+    try:
+        yield
+    except AffordwireError as error:
+        raise AffordwireError(f"{path}: {error}") from error
 
 
 def _search(folder: Path) -> list[Path]:

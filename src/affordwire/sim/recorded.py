@@ -1,17 +1,22 @@
 """The scene that a demo was recorded in, rebuilt from its XML without importing LIBERO."""
 
+import html
+import re
 import xml.etree.ElementTree as ET
 from functools import lru_cache
+from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.installation import find_asset, simulator_versions
+from affordwire.sim.newer_xml import downgrade
 from affordwire.sim.robot import CAMERAS, GRIP_SITE, HAND_BODY
 from affordwire.sim.scene import OBJECT_SUFFIX, Scene
 
 MAX_XML_BYTES = 16 << 20
+ASSET = re.compile(r'file="([^"]*)"')
 
 
 def restore_scene(xml: str, visuals: bool) -> Scene:
@@ -32,6 +37,23 @@ def restore_scene(xml: str, visuals: bool) -> Scene:
         body = scene.model.body(name)
         body.pos, body.quat = position, rotation / np.linalg.norm(rotation)
     return scene
+
+
+def require_assets(xml: str) -> None:
+    """Raise unless each mesh and texture of a scene is at hand, without loading them."""
+    for recorded in set(ASSET.findall(xml)):
+        find_asset(html.unescape(recorded))
+
+
+def with_assets_beside(xml: str, folder: Path) -> str:
+    """The scene, with its own meshes and textures found from the folder of its demo file."""
+    for recorded in set(ASSET.findall(xml)):
+        try:
+            find_asset(html.unescape(recorded))
+        except AffordwireError:
+            if (beside := folder / html.unescape(recorded)).is_file():
+                xml = xml.replace(f'"{recorded}"', f'"{html.escape(str(beside.absolute()))}"')
+    return xml
 
 
 def without_visuals(xml: str) -> str:
@@ -65,6 +87,7 @@ def _take_poses(root: ET.Element) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 def _compile(xml: str, visuals: bool) -> Scene:
     simulator_versions()
     root = ET.fromstring(xml if visuals else without_visuals(xml))
+    downgrade(root)
     names = {element.get("name") for element in root.iter()}
     if missing := [name for name in (*CAMERAS, GRIP_SITE, HAND_BODY) if name not in names]:
         raise AffordwireError(f"its scene has no {missing[0]}. Only LIBERO's Panda is supported.")

@@ -1,0 +1,71 @@
+"""Choosing a dataset's episodes among the demos, and naming their files."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from affordwire.data.actions import noops
+from affordwire.data.demos import DemoFile, Recording, read_recording
+from affordwire.data.episodes import table_file
+from affordwire.data.manifest import EpisodeInfo
+from affordwire.data.problems import Problems
+from affordwire.data.sources import shareable
+from affordwire.sim.episode import Task
+
+
+@dataclass(frozen=True)
+class Selected:
+    """A demo that becomes an episode."""
+
+    file: DemoFile
+    info: EpisodeInfo
+    actions: Float[np.ndarray, "step 7"]
+    """As the dataset stores them: executed, without the no-ops, in single precision."""
+
+
+def select(
+    files: list[DemoFile], per_task: int | None, root: Path, problems: Problems
+) -> list[Selected]:
+    """The first `per_task` demos of each task. A copy counts once, and an idle demo not at all."""
+    selected: dict[tuple[str, str, str], Selected] = {}
+    keys = set[str]()
+    counts = Counter[tuple[str, str]]()
+    for file in sorted(files, key=lambda file: (file.task.suite, file.task.index, file.path)):
+        task = file.task
+        source = shareable(file.path) or Path(file.path.parent.name, file.path.name)
+        for name in file.names:
+            if counts[task.suite, task.name] == per_task:
+                break
+            with problems.catch(file.path, name):
+                recording = read_recording(file, name)
+                actions = recording.executed[~noops(recording.executed)].astype("<f4")
+                content = recording.content(task)
+                identity = content, task.name, task.instruction
+                if identity in selected or not len(actions):
+                    continue
+                key = _key_with_task(recording, task)
+                if content not in keys and not table_file(root, key).exists():
+                    key = content
+                info = EpisodeInfo(
+                    key, task.suite, task.name, task.instruction, source.as_posix(), name
+                )
+                selected[identity] = Selected(file, info, actions)
+                keys.add(key)
+                counts[task.suite, task.name] += 1
+    return list(selected.values())
+
+
+def _key_with_task(recording: Recording, task: Task) -> str:
+    """The key of an episode of format 1, and of a demo that is used for a second task.
+
+    All others are known by their content alone, so that a corrected instruction keeps its frames.
+    """
+    words = "\n".join([task.name, task.instruction, recording.xml])
+    digest = hashlib.sha256(words.encode(errors="replace"))
+    digest.update(recording.states.data)
+    digest.update(recording.actions.data)
+    return digest.hexdigest()[:20]

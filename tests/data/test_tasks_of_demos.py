@@ -1,0 +1,149 @@
+"""Demos whose task or scene is not quite stock's: each gets its right task, oracle and pixels."""
+
+import json
+import re
+import shutil
+import xml.etree.ElementTree as ET
+
+import h5py
+import mujoco
+import numpy as np
+import pytest
+
+from affordwire.conventions import Rendering
+from affordwire.data.dataset import DatasetSettings
+from affordwire.data.demos import list_demos, read_demo
+from affordwire.data.prepare import prepare
+from affordwire.errors import AffordwireError
+from affordwire.sim.environment import Environment
+from affordwire.sim.installation import find_asset
+from affordwire.sim.newer_xml import downgrade
+from affordwire.suites.tasks import find_tasks, stock_tasks
+
+SETTINGS = DatasetSettings(Rendering(16), jpeg_quality=None, frame_stride=8, per_task=1)
+OWN_CLASS = """
+from libero.libero.envs.base_object import register_object
+from libero.libero.envs.objects.google_scanned_objects import Plate
+
+@register_object
+class DemoSaucer(Plate):
+    pass
+"""
+
+
+def recorded_with(bddl, instruction=None, scene=str):
+    def change(data):
+        data.attrs["bddl_file_name"] = bddl
+        if instruction is not None:
+            data.attrs["problem_info"] = json.dumps({"language_instruction": instruction})
+        for demo in data.values():
+            demo.attrs["model_file"] = scene(demo.attrs["model_file"])
+
+    return change
+
+
+@pytest.mark.parametrize("instruction", ["Put the bowl on the plate", ""])
+def test_a_file_named_for_a_stock_task_is_that_task(short_file, edited, instruction):
+    (file,) = list_demos([edited(short_file, recorded_with("/old/name.bddl", instruction))])
+    assert file.task == find_tasks(["libero_goal"], [8])[0]
+
+
+def test_its_instruction_comes_from_its_name_and_not_from_the_bddl_text(short_file, edited):
+    task = find_tasks(["libero_spatial"], [2])[0]
+    words = re.search(r":language ([^)]+)", task.bddl.read_text())[1]
+    assert words.lower() != task.instruction
+    path = edited(short_file, recorded_with("lost.bddl", words), f"{task.name}_demo.hdf5")
+    assert list_demos([path])[0].task == task
+
+
+def test_a_stock_name_over_another_instruction_is_refused(short_file, edited):
+    change = recorded_with("lost.bddl", "hide the bowl")
+    with pytest.raises(AffordwireError, match=r"named for LIBERO's task.*Put lost\.bddl beside it"):
+        list_demos([edited(short_file, change)])
+    (file,) = list_demos([edited(short_file, change, "mine.hdf5")])
+    assert (file.task.name, file.task.instruction) == ("lost", "hide the bowl")
+
+
+def test_an_own_object_class_needs_its_module_only_for_the_oracle(
+    short_file, edited, tmp_path, painted, caplog
+):
+    def rename(text):
+        return text.replace("plate_1", "demo_saucer_1").replace("- plate", "- demo_saucer")
+
+    stock = prepare([short_file], tmp_path / "stock", SETTINGS, 1)
+    path = edited(short_file, recorded_with("mine.bddl", scene=rename), "mine.hdf5")
+    (tmp_path / "mine.bddl").write_text(rename(list_demos([short_file])[0].task.bddl.read_text()))
+    (tmp_path / "saucer.py").write_text(OWN_CLASS)
+
+    without = prepare([path], tmp_path / "own", SETTINGS, 1)
+    np.testing.assert_array_equal(without.frames["targets"], stock.frames["targets"])
+    assert np.isnan(without.frames["oracle"]).all() and "--modules" in caplog.text
+    with pytest.raises(AffordwireError, match="cannot be imported"):
+        prepare([path], tmp_path / "own", SETTINGS, 1, modules=["misspelt.py"])
+    painted.clear()
+    for modules in [str(tmp_path / "saucer.py")], []:
+        own = prepare([path], tmp_path / "own", SETTINGS, 1, modules=modules)
+        np.testing.assert_allclose(own.frames["oracle"], stock.frames["oracle"], atol=1e-6)
+    assert np.isfinite(own.frames["oracle"]).all() and not painted
+
+
+def test_own_meshes_are_found_beside_the_demo_file(short_file, edited, tmp_path, painted):
+    stock = "assets/robots/panda/meshes/link3.stl"
+    change = recorded_with("mine.bddl", scene=lambda xml: xml.replace(stock, "meshes/own.stl"))
+    path = edited(short_file, change, "R&D/mine.hdf5")
+    with pytest.raises(AffordwireError, match=r"needs meshes/own\.stl"):
+        prepare([path], tmp_path / "out", SETTINGS, 1)
+    (path.parent / "meshes").mkdir()
+    shutil.copy(find_asset(stock), path.parent / "meshes/own.stl")
+    assert len(prepare([path], tmp_path / "out", SETTINGS, 1)) == 3
+
+
+def test_an_object_under_its_former_name_gets_its_oracle(tmp_path, painted):
+    task = next(task for task in stock_tasks() if "SCENE4_pick_up_the_salad_dress" in task.name)
+    environment = Environment(task, visuals=False)
+    environment.sample_scene(np.random.RandomState(0))
+    state = np.concatenate([[0], environment.data.qpos, environment.data.qvel])
+    xml = environment.xml.replace('"new_salad_dressing_1', '"salad_dressing_1')
+    assert xml != environment.xml
+    with h5py.File(path := tmp_path / f"{task.name}_demo.hdf5", "w") as file:
+        file["data/demo_0/states"], file["data/demo_0/actions"] = [state], np.ones((1, 7))
+        file["data/demo_0"].attrs["model_file"] = xml
+    dataset = prepare([path], tmp_path / "out", SETTINGS, 1)
+    demo = read_demo(*list_demos([path]), "demo_0")
+    demo.scene.restore(state)
+    bottle = demo.scene.project(demo.scene.data.body("new_salad_dressing_1_main").xpos)
+    np.testing.assert_allclose(dataset.frames["oracle"][0], bottle[0], atol=1e-6)
+
+
+def test_a_scene_from_a_newer_mujoco_is_the_same_model(short_file, edited):
+    def as_newer(xml):
+        for old, new in [
+            ("<texture ", '<texture colorspace="sRGB" '),
+            ('directional="false"', 'type="spot" intensity="0" range="10"'),
+            ("<camera ", '<camera projection="perspective" output="rgb" '),
+            ("<motor ", '<motor nsample="0" '),
+            ("<option ", '<option sleep_tolerance="1e-4" '),
+        ]:
+            assert old in xml
+            xml = xml.replace(old, new)
+        return xml
+
+    def compiled(path):
+        model = read_demo(*list_demos([path]), "demo_0", visuals=True).scene.model
+        arrays = model.tex_data, model.light_directional, model.cam_orthographic, model.geom_pos
+        return [hash(array.tobytes()) for array in arrays]
+
+    bddl = "put_the_bowl_on_the_plate.bddl"
+    assert compiled(edited(short_file, recorded_with(bddl, scene=as_newer))) == compiled(short_file)
+
+
+def test_newer_spellings_keep_their_meaning_and_unknown_geometry_is_not_dropped():
+    def build(body):
+        root = ET.fromstring(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+        downgrade(root)
+        return mujoco.MjModel.from_xml_string(ET.tostring(root, encoding="unicode"))
+
+    model = build('<light type="directional"/><camera projection="orthographic"/><body sleep="x"/>')
+    assert model.light_directional[0] and model.cam_orthographic[0]
+    with pytest.raises(ValueError, match="stretch"):
+        build('<geom size="1" stretch="2"/>')
