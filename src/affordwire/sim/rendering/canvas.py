@@ -79,21 +79,31 @@ def _keep_nearest(spans: np.ndarray, keys: np.ndarray, limit: np.ndarray) -> Non
 def _list_changes(keys: np.ndarray, before: np.ndarray, samples: int, out: np.ndarray) -> int:
     count = 0
     for y in range(len(keys) // samples):
-        now, then = keys[y * samples :], before[y * samples :]
+        now, then = _pixel_row(keys, y, samples), _pixel_row(before, y, samples)
         for x in range(keys.shape[1]):
-            changed = 0
-            for sample in range(4 if samples > 1 else 1):
-                changed |= (now[sample, x] != then[sample, x]) << sample
+            a, b, c, d = now[0][x], now[1][x], now[2][x], now[3][x]
+            changed = _mask(a != then[0][x], b != then[1][x], c != then[2][x], d != then[3][x])
+            a, b, c, d = np.uint32(a), np.uint32(b), np.uint32(c), np.uint32(d)
             while changed:
-                first = 0 if changed & 1 else 1 if changed & 2 else 2 if changed & 4 else 3
-                face, mask = np.uint32(now[first, x]), 0
-                for sample in range(4 if samples > 1 else 1):
-                    mask |= (np.uint32(now[sample, x]) == face) << sample
+                face = a if changed & 1 else b if changed & 2 else c if changed & 4 else d
+                mask = changed & _mask(a == face, b == face, c == face, d == face)
                 fragment = out[np.uint64(count)]
-                fragment.face, fragment.x, fragment.y, fragment.mask = face, x, y, mask & changed
-                changed &= ~mask
+                fragment.face, fragment.x, fragment.y, fragment.mask = face, x, y, mask
+                changed ^= mask
                 count += 1
     return count
+
+
+@inline
+def _pixel_row(buffer: np.ndarray, y: int, samples: int) -> tuple:
+    """The four rows of samples in a row of pixels, or its only row four times."""
+    first, step = y * samples, samples // 4
+    return buffer[first], buffer[first + step], buffer[first + 2 * step], buffer[first + 3 * step]
+
+
+@inline
+def _mask(a: bool, b: bool, c: bool, d: bool) -> int:
+    return a | b << 1 | c << 2 | d << 3
 
 
 @kernel
@@ -118,11 +128,11 @@ def _paint(
 ) -> None:
     for index in range(len(fragments)):
         fragment, colour = fragments[index], colours[index]
-        for sample in range(samples):
-            row = np.uint64(fragment.y * samples + sample)
-            old = out[row, fragment.x]
+        x, mask, rows = fragment.x, fragment.mask, _pixel_row(out, fragment.y, samples)
+        for sample in range(4):
+            old = rows[sample][x]
             new = colour if alpha == 255 else _blend(old, colour, alpha)
-            out[row, fragment.x] = new if fragment.mask >> sample & 1 else old
+            rows[sample][x] = new if mask >> sample & 1 else old
 
 
 @inline
@@ -141,17 +151,17 @@ def _resolve(colours: np.ndarray, samples: int, image: np.ndarray) -> None:
     """Mesa averages in single precision, which decides how a half is rounded."""
     height, width, _ = image.shape
     for y in range(height):
-        rows, line = colours[y * samples :], image[height - 1 - y]
+        rows, line = _pixel_row(colours, y, samples), image[height - 1 - y]
         for x in range(width):
-            colour, pixel = rows[0, x], line[np.uint64(width - 1 - x)]
-            pixel[0], pixel[1], pixel[2] = colour & 255, colour >> 8 & 255, colour >> 16 & 255
-            if (
-                samples == 1
-                or (rows[1, x] ^ colour) | (rows[2, x] ^ colour) | (rows[3, x] ^ colour) == 0
-            ):
-                continue
+            a, b, c, d = rows[0][x], rows[1][x], rows[2][x], rows[3][x]
+            pixel, mixed = line[np.uint64(width - 1 - x)], (a ^ b) | (a ^ c) | (a ^ d)
             for channel in range(3):
-                total = np.float32(0)
-                for sample in range(4):
-                    total += np.float32(np.int32(rows[sample, x] >> 8 * channel & 255)) * UNIT
-                pixel[channel] = np.int32(np.rint(total * np.float32(255 / 4)))
+                pixel[channel] = _mean((a, b, c, d), channel) if mixed else a >> 8 * channel & 255
+
+
+@inline
+def _mean(colours: tuple, channel: int) -> int:
+    total = np.float32(0)
+    for colour in colours:
+        total += np.float32(np.int32(colour >> 8 * channel & 255)) * UNIT
+    return np.int32(np.rint(total * np.float32(255 / 4)))

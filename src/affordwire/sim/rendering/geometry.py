@@ -45,7 +45,7 @@ def build_geometry(model: mujoco.MjModel, shapes: Shapes, draft_size: int | None
     return Geometry(
         faces,
         starts=np.cumsum([0, *counts]),
-        owners=np.repeat(np.arange(len(pieces)), counts),
+        owners=np.repeat(np.arange(len(pieces), dtype=np.uint32), counts),
         positions=positions.reshape(len(positions), -1),
         boxes=np.stack([high + low, high - low], axis=1) / 2,
     )

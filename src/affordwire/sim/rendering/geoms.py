@@ -13,6 +13,8 @@ OPAQUE = 0.995
 DEFAULT_RGBA = np.array([0.5, 0.5, 0.5, 1], np.float32)
 DEFAULT_FINISH = np.array([0, 0.5, 0.5, 0], np.float32)
 """Emission, specular, shininess and reflectance of a geom without a material."""
+POSE_STEP = 2.0**-24
+"""Poses are rounded to this, the precision of OpenGL's near 1, so that what rests stays still."""
 SKY_RADIUS = 0.7
 """As a share of the distance to the far plane."""
 SKY_AXES = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -63,8 +65,9 @@ def list_geoms(model: mujoco.MjModel, data: mujoco.MjData, shapes: Shapes) -> np
 
     table = np.zeros(len(shapes.rows) + 1, GEOM)
     geoms, materials = table[:-1], pick(model.geom_matid, model.site_matid)
-    geoms["pose"][..., :3] = pick(data.geom_xmat, data.site_xmat).reshape(-1, 3, 3)
-    geoms["pose"][..., 3] = pick(data.geom_xpos, data.site_xpos)
+    rotations = pick(data.geom_xmat, data.site_xmat).reshape(-1, 3, 3)
+    poses = np.dstack([rotations, pick(data.geom_xpos, data.site_xpos)])
+    geoms["pose"] = np.rint(poses / POSE_STEP) * POSE_STEP + 0.0  # The sum turns -0 into 0.
     geoms["lit"] = geoms["winding"] = 1
 
     # Each table gets a last row, which a material of -1 picks.

@@ -2,9 +2,10 @@
 
 import mujoco
 import numpy as np
+from jaxtyping import Float
 
 from affordwire.sim.jit import inline, kernel
-from affordwire.sim.rendering.geometry import MESHLET, Geometry
+from affordwire.sim.rendering.primitives import Faces
 
 LIGHT = np.dtype(
     [
@@ -58,55 +59,59 @@ def list_lights(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> np.n
 
 
 def light_corners(
-    faces: np.ndarray, geometry: Geometry, geoms: np.ndarray, lights: np.ndarray, eye: np.ndarray
-) -> np.ndarray:
-    """The colour at each corner of the `faces`: [face, corner, RGB], from 0 to 1."""
+    faces: Faces, owners: np.ndarray, geoms: np.ndarray, lights: np.ndarray, eye: np.ndarray
+) -> Float[np.ndarray, "face 3 3"]:
+    """RGB from 0 to 1 at each corner of the `faces`, which belong to the geoms `owners`."""
     colours = np.empty((len(faces), 3, 3), np.float32)
-    batch = np.zeros(1, BATCH)
-    _light_corners(faces, geometry, geoms, lights, eye.astype(np.float32), batch, colours)
+    viewer, batch = tuple(eye.astype(np.float32)), np.zeros(1, BATCH)
+    _light_corners(faces, owners, geoms, lights, viewer, batch, colours)
     return colours
 
 
 @kernel
 def _light_corners(
     faces: np.ndarray,
-    geometry: Geometry,
+    owners: np.ndarray,
     geoms: np.ndarray,
     lights: np.ndarray,
-    eye: np.ndarray,
+    eye: tuple,
     batches: np.ndarray,
     colours: np.ndarray,
 ) -> None:
     batch = batches[0]
     for first in range(0, len(faces), LANES // 3):
-        some = faces[first : first + LANES // 3]
-        for index, face in enumerate(some):
-            geom = geoms[geometry.owners[face // MESHLET]]
-            for corner in range(3):
-                _place(geometry.faces[face, corner], geom, batch, 3 * index + corner)
-        _start(batch, (eye[0], eye[1], eye[2]))
+        count = min(LANES // 3, len(faces) - first)
+        for index in range(count):
+            face = np.uint64(first + index)
+            _place(faces[face], geoms[owners[face]], batch, 3 * index)
+        _start(batch, eye)
         for light in lights:
             _shine(light, batch)
-        for index, face in enumerate(some):
-            geom = geoms[geometry.owners[face // MESHLET]]
-            for corner in range(3):
-                for channel in range(3):
-                    k = 3 * index + corner
-                    diffuse = geom.emission + geom.lit * batch.diffuse[channel, k]
-                    colour = (
-                        geom.rgba[channel] * diffuse + geom.specular * batch.specular[channel, k]
-                    )
-                    colours[first + index, corner, channel] = min(max(colour, ZERO), ONE)
+        for index in range(count):
+            face = np.uint64(first + index)
+            _colour(geoms[owners[face]], batch, 3 * index, colours[face])
 
 
 @inline
-def _place(corner: np.ndarray, geom: np.void, batch: np.void, k: int) -> None:
-    position, normal = (corner[0], corner[1], corner[2]), (corner[3], corner[4], corner[5])
-    for axis in range(3):
-        row = geom.pose[axis, 0], geom.pose[axis, 1], geom.pose[axis, 2]
-        batch.position[axis, k] = _dot(row, position) + geom.pose[axis, 3]
-        batch.normal[axis, k] = _dot(row, normal)
-    batch.shininess[k] = f32(128) * geom.shininess
+def _place(face: np.ndarray, geom: np.void, batch: np.void, lane: int) -> None:
+    """Put a face's corners, in the world's frame, into three lanes."""
+    x, y, z = _load(geom.pose, 0), _load(geom.pose, 1), _load(geom.pose, 2)
+    origin, shininess = _load(geom.pose, 3), f32(128) * geom.shininess
+    for corner in range(3):
+        p, n, k = _triple(face[corner]), _triple(face[corner, 3:]), np.uint64(lane + corner)
+        _store(batch.position, k, _add(_add(_add(origin, p[0], x), p[1], y), p[2], z))
+        _store(batch.normal, k, _add(_add(_scale(n[0], x), n[1], y), n[2], z))
+        batch.shininess[k] = shininess
+
+
+@inline
+def _colour(geom: np.void, batch: np.void, lane: int, colours: np.ndarray) -> None:
+    rgb, emission, lit, specular = _triple(geom.rgba), geom.emission, geom.lit, geom.specular
+    for corner in range(3):
+        k = np.uint64(lane + corner)
+        for channel in range(3):
+            matte = rgb[channel] * (emission + lit * batch.diffuse[channel, k])
+            colours[corner, channel] = min(matte + specular * batch.specular[channel, k], ONE)
 
 
 @kernel

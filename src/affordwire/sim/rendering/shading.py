@@ -32,11 +32,12 @@ def shade(
 ) -> np.ndarray:
     """A colour for each fragment, with red in the lowest byte."""
     slots = np.empty(len(geometry.faces), np.uint32)
-    faces = np.empty(len(fragments), np.uint32)
-    faces = faces[: _list_faces(fragments, slots, faces)]
-    colours = light_corners(faces, geometry, geoms, lights, view.eye)
+    listed = np.empty(len(fragments), np.uint32)
+    listed = listed[: _list_faces(fragments, slots, listed)]
+    faces, owners = geometry.faces.take(listed, axis=0), geometry.owners.take(listed // MESHLET)
+    colours = light_corners(faces, owners, geoms, lights, view.eye)
     planes = np.empty(len(faces), PLANES)
-    _fit_planes(faces, geometry, geoms, view.matrices(geoms["pose"]), colours, planes)
+    _fit_planes(faces, owners, geoms, view.matrices(geoms["pose"]), colours, planes)
     lookups = np.empty(len(fragments), LOOKUP)
     _interpolate(fragments, slots, planes, textures.levels, textures.cubes, lookups)
     return textures.sample(lookups)
@@ -57,15 +58,15 @@ def _list_faces(fragments: np.ndarray, slots: np.ndarray, faces: np.ndarray) -> 
 @kernel
 def _fit_planes(
     faces: np.ndarray,
-    geometry: Geometry,
+    owners: np.ndarray,
     geoms: np.ndarray,
     matrices: np.ndarray,
     colours: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for slot, face in enumerate(faces):
-        owner, corners, planes = geometry.owners[face // MESHLET], geometry.faces[face], out[slot]
-        geom, matrix = geoms[owner], matrices[owner]
+    for slot in range(len(faces)):
+        corners, planes = faces[slot], out[slot]
+        geom, matrix = geoms[owners[slot]], matrices[owners[slot]]
         a, b, c = _apply(matrix, corners, 0)
         weights = _cross(b, c), _cross(c, a), _cross(a, b)
         _combine(weights, 1.0, 1.0, 1.0, planes.divisor)

@@ -56,7 +56,7 @@ def _scan(
     spans: np.ndarray,
 ) -> int:
     """Returns how many spans there are, which may be more than were stored."""
-    count, near = 0, frame[3]
+    count, near = np.int64(0), frame[3]
     for index, geom in enumerate(chosen):
         matrix, winding = _rows(matrices[index]), windings[index]
         for meshlet in range(geometry.starts[geom], geometry.starts[geom + 1]):
