@@ -77,7 +77,7 @@ def test_a_run_passes_between_one_process_and_two(
 ):
     settings = {"save_every": 3, "shift": 2, "keep": 1}
     if parallel == "fsdp":
-        settings["optimizer"] = "adamw"
+        settings |= {"optimizer": "adamw", "state": "none"}
     if backbone == "qwen":
         write_qwen(tmp_path / "qwen", shape_tiny())
         settings |= {"backbone": str(tmp_path / "qwen"), "pretrained": False}
@@ -89,7 +89,8 @@ def test_a_run_passes_between_one_process_and_two(
     shutil.rmtree(two / "checkpoints/step-000000002/model")
     for later in [*two.glob("checkpoints/*[345]"), two / "model.safetensors"]:
         shutil.move(later, tmp_path)
-    launch(tiny_config(**settings, parallel=parallel, micro_batch=2), two, processes=2)
+    config = tiny_config(**settings, parallel=parallel, micro_batch=2)
+    launch(config, two, processes=2, as_slurm=parallel == "ddp")
     assert_close(weights(two), weights(one), **REORDERED)
     for name in "action_loss", "gradient_norm", "bridge_ratio":
         assert metrics(two)[-1][name] == pytest.approx(metrics(one)[-1][name], rel=1e-3)

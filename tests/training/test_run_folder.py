@@ -84,6 +84,15 @@ def test_another_runs_work_is_never_overwritten(data, run, tmp_path):
         train(CONFIG, data, run)
 
 
+def test_a_finished_run_keeps_its_logs_after_its_weights_are_moved_away(data, run):
+    (run / "model.safetensors").unlink()
+    shutil.rmtree(run / "checkpoints")
+    before = contents(run)
+    with pytest.raises(AffordwireError, match="seed was 42, now 1"):
+        train(tiny_config(steps=3, seed=1), data, run)
+    assert contents(run) == before
+
+
 def test_a_run_that_never_began_does_not_block_its_folder(data, tmp_path):
     with pytest.raises(AffordwireError, match="nanoo does not exist"):
         train(tiny_config(backbone="nanoo"), data, tmp_path)
@@ -145,7 +154,7 @@ def test_a_damaged_record_is_restored_from_a_checkpoint(data, run, finished, con
 def test_damaged_lines_of_metrics_are_set_aside(data, run, metrics):
     (run / "model.safetensors").unlink()
     first, *rest = (run / "metrics.jsonl").read_bytes().splitlines(keepends=True)
-    damaged = b"".join([first, b"\0\0\xff}\n", b'{"loss": 1}\n', b"[]\n", *rest])
+    damaged = b"".join([first, b"\0\0\xff}\n", b'{"step": 1, "loss": 1}\n', b"[]\n", *rest])
     (run / "metrics.jsonl").write_bytes(damaged)
     train(CONFIG, data, run)
     assert [line["step"] for line in metrics(run)] == [1, 2, 3]

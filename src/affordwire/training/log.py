@@ -75,8 +75,10 @@ def _forget_after(path: Path, step: int) -> None:
 
 
 def _step_of(line: bytes) -> int | None:
+    """None for a line that training did not write."""
     try:
-        return int(json.loads(line)["step"])
+        values = json.loads(line)
+        return int(values["step"]) if "action_loss" in values or "success_rate" in values else None
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None
 

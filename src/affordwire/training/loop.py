@@ -54,7 +54,7 @@ def train(
             "rollout_every is set, but nothing can play the rollouts. Leave it out, or pass "
             "`check=affordwire.evaluation.checks.closed_loop_check(...)` to train()."
         )
-    run = Run(Path(out), config, Dataset(data))
+    run = Run(Path(out).expanduser(), config, Dataset(data))
     origin = None if init_from is None else find_checkpoint(init_from)
     ranks = init_distributed(config.runtime.device)
     share = ranks.shard(config.train.batch_size)

@@ -71,7 +71,7 @@ class Run:
         found = self._read_record()
         if found is None:
             self._require_unused()
-        if found and self.saved():
+        if found and (self.saved() or self._logged_last_step(found)):
             require_same_run(self.folder, found, wanted)
             start = self._newest_whole(found)
         else:  # An attempt that saved nothing, such as one with a misspelt backbone, binds nothing.
@@ -113,6 +113,11 @@ class Run:
                     if copy := read_header(checkpoint).run:
                         return parse_record(copy, checkpoint, remedy)
             raise
+
+    def _logged_last_step(self, record: RunRecord) -> bool:
+        """A finished run keeps its logs and its settings, even if its weights were moved away."""
+        log, line = self.folder / METRICS, f'{{"step": {record.train.get("steps")},'
+        return log.is_file() and line.encode() in log.read_bytes()
 
     def _require_unused(self) -> None:
         for name in WEIGHTS, CONFIG, METRICS, CHECKPOINTS, TENSORBOARD, ROLLOUTS:
