@@ -6,11 +6,14 @@ import sys
 import h5py
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pytest
 import torch
+import torch.nn.functional as F
 from torch.testing import assert_close
 
-from affordwire.model.heatmap import peaks
+from affordwire.data.label_table import write_labels
+from affordwire.errors import AffordwireError
+from affordwire.model.heatmap import gaussian, peaks
 from affordwire.model.wiring import AffordanceWiring
 from examples import own_policy
 from tests.toy import action_towards, scene
@@ -25,14 +28,14 @@ def write_demo(folder, steps=60):
         file["data/demo_0/obs/agentview_rgb"] = late[:, 0]
         file["data/demo_0/obs/eye_in_hand_rgb"] = late[:, 1]
         file["data/demo_0/actions"] = [action_towards(point) for point in targets[:, 0]]
-    shared = {"source": str(folder / "demo.hdf5"), "demo": "demo_0", "task": "touch_red"}
+    shared = {"source": "demo.hdf5", "demo": "demo_0", "task": "touch_red"}
     columns = ["agentview_u", "agentview_v", "wrist_u", "wrist_v"]
     rows = [
         shared | {"frame": frame, "noop": False} | dict(zip(columns, target.flat, strict=True))
         for frame, target in enumerate(targets)
     ]
     rows[1] |= {"wrist_u": None, "wrist_v": None}
-    pq.write_table(pa.Table.from_pylist(rows), folder / "labels.parquet")
+    write_labels(folder / "labels.parquet", pa.Table.from_pylist(rows), {})
 
 
 def test_the_example_learns_where_to_look_and_its_bridge_can_be_zeroed(tmp_path):
@@ -48,6 +51,73 @@ def test_the_example_learns_where_to_look_and_its_bridge_can_be_zeroed(tmp_path)
     assert torch.equal(still.heatmaps, wired.heatmaps)
     assert not torch.allclose(silenced, actions)
     assert torch.equal(model(images, words)[0], actions)
+
+
+def test_the_examples_affordance_loss_does_not_rescale_the_backbones_update(tmp_path):
+    write_demo(tmp_path, steps=4)
+    models = []
+    for weight in 1, 1e9:
+        torch.manual_seed(0)
+        models.append(own_policy.train(tmp_path / "labels.parquet", 1, 2, weight)[0])
+    assert_close(models[0].policy.state_dict(), models[1].policy.state_dict(), rtol=0, atol=0)
+
+
+def test_the_example_explains_demos_without_images(tmp_path):
+    write_demo(tmp_path, steps=4)
+    with h5py.File(tmp_path / "demo.hdf5", "a") as file:
+        del file["data/demo_0/obs"]
+    with pytest.raises(SystemExit, match=r"demo\.hdf5 holds no 128 px images"):
+        own_policy.train(tmp_path / "labels.parquet")
+
+
+def arguments(**changes):
+    random = torch.Generator().manual_seed(0)
+    return {
+        "hidden": list(torch.randn(4, 3, 10, 12, generator=random)),
+        "positions": torch.arange(8).view(2, 2, 2),
+        "instruction": torch.randn(3, 5, generator=random),
+        "tokens": [torch.randn(3, 10, 8, generator=random)],
+        "targets": torch.rand(3, 2, 2, generator=random),
+    } | changes
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"instruction": torch.zeros(3, 12)}, r"\[3, 12\].*instruction_width=5"),
+        ({"instruction": torch.zeros(3, 7, 5)}, r"instruction has shape \[3, 7, 5\]"),
+        ({"hidden": [torch.zeros(3, 10, 8)]}, "hidden_width=12"),
+        ({"hidden": [torch.zeros(3, 10, 12), torch.zeros(3, 9, 12)]}, r"hidden\[1\].*length=10"),
+        ({"hidden": torch.zeros(3, 10, 12)}, "hidden must be a list"),
+        ({"tokens": []}, "tokens must be a list"),
+        ({"tokens": [torch.zeros(3, 10, 12)]}, "token_width=8"),
+        ({"tokens": [torch.zeros(2, 10, 8)]}, "batch=3"),
+        ({"positions": torch.arange(8).view(2, 4)}, "view, row, column"),
+        ({"positions": torch.arange(8).view(2, 1, 2, 2)}, "batch=3"),
+        ({"positions": torch.zeros(2, 2, 2)}, "indices"),
+        ({"positions": torch.arange(18).view(2, 3, 3)}, "18 visual tokens, in a sequence of 10"),
+        ({"targets": torch.zeros(3, 1, 2)}, "view=2"),
+    ],
+)
+def test_wrong_shapes_are_explained(changes, cause):
+    with pytest.raises(AffordwireError, match=cause):
+        AffordanceWiring(12, 8, 5, head_width=8)(**arguments(**changes))
+
+
+@pytest.mark.parametrize("changes", [{"head_width": 6}, {"upsample": 0}, {"sigma": 8}])
+def test_wrong_settings_are_explained(changes):
+    with pytest.raises(AffordwireError, match=next(iter(changes))):
+        AffordanceWiring(12, 8, **changes)
+
+
+def test_no_label_gives_no_loss_and_a_target_behind_one_camera_gives_an_empty_map():
+    given = arguments()
+    given["targets"][0] = given["targets"][1, 1] = torch.nan
+    wired = AffordanceWiring(12, 8, 5, head_width=8)(**given, heatmaps=True)
+    labels = gaussian(given["targets"], 32, 0.03)
+    assert not labels[1, 1].any()
+    each = F.binary_cross_entropy(wired.heatmaps, labels, reduction="none").mean(dim=(1, 2, 3))
+    assert_close(wired.loss, each[1:].sum() / 3)
 
 
 def test_each_sample_may_have_its_own_positions_on_a_grid_of_any_shape():
