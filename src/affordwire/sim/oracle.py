@@ -5,9 +5,9 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.sim.environment import Environment
+from affordwire.sim.problem import PLACING
 from affordwire.sim.robot import FINGER_OF_BODY, GRIP_SITE
 
-PLACING = ("on", "in")
 PINCH_COSINE = 0.5
 
 
@@ -52,9 +52,8 @@ def _handle(environment: Environment, body: int) -> Float[np.ndarray, "3"]:
     """A drawer's foremost box, or the box of a door or knob that is farthest from its hinge."""
     model, data = environment.model, environment.data
     joint = model.body_jntadr[body]
-    boxes = data.geom_xpos[
-        (model.body_weldid[model.geom_bodyid] == body) & (model.geom_contype > 0)
-    ]
+    solid = (model.geom_contype | model.geom_conaffinity) > 0
+    boxes = data.geom_xpos[solid & (model.body_weldid[model.geom_bodyid] == body)]
     offsets, axis = boxes - data.xanchor[joint], data.xaxis[joint]
     if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE:
         return boxes[np.argmax(offsets @ axis * model.jnt_range[joint].sum())]

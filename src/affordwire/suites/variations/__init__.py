@@ -1,16 +1,25 @@
 """Seeded changes to any task's episodes, by their names under `--vary`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pkgutil import resolve_name
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Variation
 
 DEFAULT_LEVEL = 3
-VARIATIONS: dict[str, Callable[[int], Variation]] = {}
+LEVELS = range(1, 6)
+VARIATIONS = {"layout": "affordwire.suites.variations.layout:Layout"}
+"""Each variation's class, which takes a level. It is imported on use, as it needs MuJoCo."""
 
 
 def find_variations(names: Sequence[str], level: int = DEFAULT_LEVEL) -> tuple[Variation, ...]:
-    """The variations of `--vary NAMES --vary-level LEVEL`."""
+    """The variations of `--vary NAMES --vary-level LEVEL`.
+
+    Raises:
+        AffordwireError: For an unknown name, or a level outside 1 to 5.
+    """
+    if level not in LEVELS:
+        raise AffordwireError(f"--vary-level is from 1 to 5, not {level}.")
     if unknown := [name for name in names if name not in VARIATIONS]:
         raise AffordwireError(f"There is no variation {unknown[0]!r}. Try {', '.join(VARIATIONS)}.")
-    return tuple(make(level) for name, make in VARIATIONS.items() if name in names)
+    return tuple(resolve_name(VARIATIONS[name])(level) for name in VARIATIONS if name in names)
