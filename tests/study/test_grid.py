@@ -3,16 +3,19 @@
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 from affordwire.cli import main
+from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.evaluation import pool
 from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes
+from affordwire.files import read_json, write_json
 from affordwire.interface import Prediction
 from affordwire.model.config import WIRINGS
 from affordwire.model.heatmap import gaussian
@@ -79,6 +82,47 @@ def test_a_study_without_a_cell_takes_a_corrected_command(tmp_path, data):
         grid.run_study(misspelt, data, tmp_path, replace(ONE_CELL, trials=9))
     results = Results(grid.run_study(CONFIG, data, tmp_path, ONE_CELL))
     assert (results.study.backbone, results.successes("base").shape) == ("nano", (1, 1, 3))
+
+
+def test_episodes_from_before_a_correction_are_kept_aside(tmp_path, data):
+    typo = replace(ONE_CELL, max_steps=2)
+    (grid.run_study(CONFIG, data, tmp_path, typo) / "cells/base-seed42.json").unlink()
+    results = Results(grid.run_study(CONFIG, data, tmp_path, ONE_CELL))
+    assert min(outcome.steps for outcome in results.outcomes(results.cells[0])) > 2
+    (aside,) = tmp_path.glob("runs/base-seed42/eval-old-*")
+    assert [outcome.steps for outcome in read_outcomes(aside)] == [2, 2, 2]
+
+
+def test_a_backbones_folder_is_known_by_its_files_and_not_by_its_path(tmp_path, data):
+    def describe(place, weights):
+        folder = tmp_path / place / "model"
+        folder.mkdir(parents=True)
+        (folder / "model.safetensors").write_text(weights)
+        config, tasks = tiny_config(backbone=str(folder)), find_tasks(["libero_goal"], [7])
+        return ownership.describe_study(config, Dataset(data), tasks, SETTINGS.evaluation())
+
+    first = describe("here", "weights")
+    assert str(tmp_path) not in repr(first)
+    assert describe("moved", "weights") == first != describe("tuned", "WEIGHTS")
+
+
+def test_seeds_can_be_added_to_a_study_in_format_1(tmp_path, data):
+    results = grid.run_study(CONFIG, data, tmp_path, ONE_CELL)
+    stored = Path(__file__).parents[2] / "results/study"
+    for name in "study.json", "cells/base-seed42.json":
+        record = only_keys_of(read_json(stored / name), read_json(results / name))
+        write_json(results / name, record | {"format_version": 1})
+    assert Results(results).study.evaluation.renderer is None
+    grown = Results(grid.run_study(CONFIG, data, tmp_path, replace(ONE_CELL, seeds=2)))
+    assert [cell.evaluations["base"].renderer for cell in grown.cells] == [None, "line"]
+    assert "did not record the renderer" in write_report(tmp_path).read_text()
+
+
+def only_keys_of(old, new):
+    """The new record, without the keys that the old one lacks."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {key: only_keys_of(old[key], value) for key, value in new.items() if key in old}
 
 
 def test_more_trials_and_damaged_cells_reuse_the_run_and_its_episodes(tmp_path, data):

@@ -28,7 +28,7 @@ from affordwire.study.cells import (
     summarise_evaluation,
 )
 from affordwire.study.curves import read_curves
-from affordwire.study.ownership import claim_results, describe_study
+from affordwire.study.ownership import claim_results, describe_study, set_aside_if_stale
 from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
 from affordwire.study.record import StudyRecord
 from affordwire.study.results import OracleRecord
@@ -109,6 +109,9 @@ class _Study:
             zeroed = replace(evaluation, zero_bridge=True, videos=0)
             arms[paper.zeroed(wiring)] = folder / "eval-zeroed", zeroed
         for place, settings in arms.values():
+            if self.ranks.is_main:
+                set_aside_if_stale(place, self.record, policy.fingerprint)
+            self.ranks.barrier()
             evaluate(policy, place, settings, tasks=self.tasks)
         if not self.ranks.is_main:
             return

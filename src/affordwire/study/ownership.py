@@ -1,6 +1,7 @@
 """Describing the study that a command asks for, and keeping other studies' cells out of it."""
 
 import hashlib
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
@@ -13,12 +14,13 @@ from filelock import FileLock
 
 from affordwire.data.dataset import Dataset
 from affordwire.evaluation.episodes import describe_tasks
+from affordwire.evaluation.protocol import PROTOCOL, conflicts, read_protocol
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import require_same, write_json
 from affordwire.model.config import ModelConfig
+from affordwire.model.sources import BACKBONE_FILES, backbone_folder, portable_name
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import assets_fingerprint, simulator_versions
-from affordwire.study.backbones import BACKBONE_FILES, backbone_folder, portable_name
 from affordwire.study.record import STUDY, StudyProtocol, StudyRecord, cell_files, read_record
 from affordwire.training.config import Config, TrainConfig
 from affordwire.workers import Worker
@@ -55,6 +57,24 @@ def claim_results(results: Path, wanted: StudyRecord) -> Iterator[None]:
             read_record(results)  # Someone else's file of this name is not overwritten.
         write_json(results / STUDY, asdict(wanted))
         yield
+
+
+def set_aside_if_stale(evaluation: Path, study: StudyRecord, fingerprint: str | None) -> None:
+    """Rename a cell's evaluation if it is of other weights, or of settings since corrected."""
+    if not (evaluation / PROTOCOL).exists():
+        return
+    found, shared = read_protocol(evaluation), study.evaluation
+    wanted = replace(
+        study.protocol(shared.trials),
+        policy=replace(found.policy, fingerprint=fingerprint),
+        execute=found.execute,
+        zero_bridge=found.zero_bridge,
+        assets=shared.assets,
+    )
+    if conflicts(found, wanted) or found.renderer not in (None, shared.renderer):
+        aside = tempfile.mkdtemp(prefix=f"{evaluation.name}-old-", dir=evaluation.parent)
+        evaluation.rename(aside)
+        print(f"{evaluation} was made with other weights or settings. It is now {aside}.")
 
 
 @cache

@@ -14,7 +14,7 @@ from affordwire.evaluation.protocol import (
     read_versioned,
 )
 from affordwire.files import validate
-from affordwire.study.backbones import portable_name
+from affordwire.model.sources import portable_name
 
 STUDY = "study.json"
 REMEDY = (
