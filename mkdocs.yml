@@ -22,6 +22,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
+      toc_depth: 3
       # The same anchors as GitHub's.
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
@@ -39,6 +40,8 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
@@ -53,6 +56,7 @@ nav:
       - your-own-policy.md
   - Evaluate:
       - evaluation.md
+      - failures.md
       - comparing.md
       - serving.md
       - study.md

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from affordwire.evaluation.estimate import Estimate
-from affordwire.reporting.latex import MAX_FLOAT_ROWS, escape, latex
+from affordwire.reporting.latex import escape, latex
 from affordwire.reporting.tables import Table
 from affordwire.study.paper import PaperValue
 
@@ -43,7 +43,7 @@ def test_latex_commands_become_text():
 @pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and Poppler"
 )
-@pytest.mark.parametrize("copies", [1, MAX_FLOAT_ROWS])
+@pytest.mark.parametrize("copies", [1, 12])
 def test_latex_compiles_and_prints_users_text_as_it_is(tmp_path, copies):
     texts = ["[1cm]", "*x", r"\input{no}", "50%&#$", "<a|b>", '"q"', "--flag", "!`a", "x\0y"]
     rows = [[text, Estimate(-1, (-2, 3)), PaperValue(1, True)] for text in texts] * copies

@@ -1,6 +1,6 @@
 """The page for a comparison of evaluations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from affordwire.evaluation.comparison import Comparison, Pair, task_key
@@ -14,11 +14,11 @@ from affordwire.reporting.page import Page, Section, flatten
 from affordwire.reporting.tables import Table, Value
 
 DIFFERENCE = "b minus a (points)"
-STATISTICS = ["Episodes", "a (%)", "b (%)", "Only a", "Only b", DIFFERENCE, "p"]
+STATISTICS = [DIFFERENCE, "p", "a (%)", "b (%)", "Episodes", "Only a", "Only b"]
 METHOD = (
-    "Only a counts the episodes in which only a succeeded. In brackets, Tango's 95% interval; p is "
-    "from McNemar's exact test. Neither is corrected for multiple comparisons, and neither covers "
-    "the variation between training seeds."
+    "In brackets, Tango's 95% interval; p is from McNemar's exact test. Neither is corrected for "
+    "multiple comparisons, nor covers the variation between training seeds. The last two columns "
+    "count the episodes in which only one policy succeeded."
 )
 NOT_SETTINGS = ("policy", "trials", "unrecorded_episodes")
 """Parts of a protocol whose differences need no note."""
@@ -86,7 +86,7 @@ def _departures(comparison: Comparison) -> Iterator[str]:
 
 
 def _by_suite(pairs: Sequence[Pair]) -> Table:
-    def rows(pair: Pair) -> RowsOfPair:
+    def rows_of(pair: Pair) -> RowsOfPair:
         labels = suite_labels(pair.tasks)
         results = [(labels[suite], result) for suite, result in pair.suites.items()]
         if len(results) > 1:
@@ -94,32 +94,32 @@ def _by_suite(pairs: Sequence[Pair]) -> Table:
         return [[label, *_statistics(result)] for label, result in results]
 
     header = ["Suite", *STATISTICS]
-    return _table("differences", "By suite", header, pairs, [rows(pair) for pair in pairs], METHOD)
+    return _table("differences", "Difference in success by suite", header, pairs, rows_of, METHOD)
 
 
 def _by_task(pairs: Sequence[Pair]) -> Table:
-    rows = [
-        [
+    def rows_of(pair: Pair) -> RowsOfPair:
+        return [
             [task, pair.a.protocol.tasks[task].instruction, *_statistics(result)]
             for task, result in pair.tasks.items()
         ]
-        for pair in pairs
-    ]
-    return _table("tasks", "By task", ["Task", "Instruction", *STATISTICS], pairs, rows, METHOD)
+
+    header = ["Task", "Instruction", *STATISTICS]
+    return _table("tasks", "Difference in success by task", header, pairs, rows_of, METHOD)
 
 
 def _disagreements(pairs: Sequence[Pair]) -> Table:
-    rows: list[RowsOfPair] = [
-        [
-            [task, pair.a.protocol.tasks[task].instruction, a.trial, result_of(a), result_of(b)]
+    def rows_of(pair: Pair) -> RowsOfPair:
+        tasks = pair.a.protocol.tasks
+        return [
+            [task_key(a), tasks[task_key(a)].instruction, a.trial, result_of(a), result_of(b)]
             for a, b in pair.disagreements
-            for task in [task_key(a)]
         ]
-        for pair in pairs
-    ]
+
     header = ["Task", "Instruction", "Trial", "Result of a", "Result of b"]
-    note = "" if any(rows) else "The evaluations agree in every episode."
-    return _table("disagreements", "Episodes where only one succeeded", header, pairs, rows, note)
+    note = "" if any(pair.disagreements for pair in pairs) else "There are none."
+    title = "Episodes where only one succeeded"
+    return _table("disagreements", title, header, pairs, rows_of, note)
 
 
 def _table(
@@ -127,27 +127,23 @@ def _table(
     title: str,
     header: list[str],
     pairs: Sequence[Pair],
-    rows_of_pairs: Sequence[RowsOfPair],
+    rows_of: Callable[[Pair], RowsOfPair],
     note: str,
 ) -> Table:
     """One pair is named in the title, and several in columns of their own."""
     plotted = DIFFERENCE if DIFFERENCE in header else None
     if len(pairs) == 1:
         title = f"{title} (a = {pairs[0].a.name}, b = {pairs[0].b.name})"
-        return Table(name, title, header, rows_of_pairs[0], note, plotted=plotted)
-    named = [
-        [pair.a.name, pair.b.name, *row]
-        for pair, rows in zip(pairs, rows_of_pairs, strict=True)
-        for row in rows
-    ]
-    return Table(name, title, ["a", "b", *header], named, note, plotted=plotted)
+        return Table(name, title, header, rows_of(pairs[0]), note, plotted=plotted)
+    rows = [[pair.a.name, pair.b.name, *row] for pair in pairs for row in rows_of(pair)]
+    return Table(name, title, ["a", "b", *header], rows, note, plotted=plotted)
 
 
 def _causes(comparison: Comparison) -> Table:
     names = [evaluation.name for evaluation in comparison.evaluations]
     counts = [comparison.failures(evaluation) for evaluation in comparison.evaluations]
     rows: list[list[Value]] = [
-        [cause, *(count and count[cause] for count in counts), meaning]
+        [cause, *(count[cause] if count else None for count in counts), meaning]
         for cause, meaning in CAUSES.items()
     ]
     totals = [
@@ -176,8 +172,8 @@ def _side_by_side(comparison: Comparison) -> dict[str, list[str]]:
 def _statistics(result: PairedDifference) -> list[Value]:
     rate_a = Estimate(100 * result.successes_a / result.episodes)
     rate_b = Estimate(100 * result.successes_b / result.episodes)
-    disagreements = result.only_a, result.only_b
-    return [result.episodes, rate_a, rate_b, *disagreements, _estimate(result), result.p_value]
+    counts = result.episodes, result.only_a, result.only_b
+    return [_estimate(result), result.p_value, rate_a, rate_b, *counts]
 
 
 def _estimate(result: PairedDifference) -> Estimate:

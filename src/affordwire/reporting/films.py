@@ -5,7 +5,7 @@ from pathlib import Path
 
 from affordwire.evaluation.comparison import task_key
 from affordwire.evaluation.protocol import TaskRecord
-from affordwire.evaluation.records import Outcome
+from affordwire.evaluation.records import Outcome, episode_name
 from affordwire.reporting.page import Film, Section
 
 MAX_VIDEOS = 80
@@ -20,7 +20,7 @@ def rollouts(
     folder: Path, outcomes: Iterable[Outcome], tasks: Mapping[str, TaskRecord]
 ) -> list[Section]:
     """The section that shows the videos, if there are any."""
-    filmed = [outcome for outcome in outcomes if outcome.video(folder).is_file()]
+    filmed = [outcome for outcome in _pictured(folder, outcomes) if outcome.video(folder).is_file()]
     films = [_film(folder, outcome, tasks, video=True) for outcome in filmed[:MAX_VIDEOS]]
     text = (
         "The third-person and the wrist view, at twice real time. Where a heatmap was recorded, "
@@ -36,11 +36,17 @@ def failure_filmstrips(
 ) -> list[Film]:
     """A filmstrip for each cause of failure in each task."""
     films = {}
-    for outcome in outcomes:
+    for outcome in _pictured(folder, outcomes):
         kind = task_key(outcome), outcome.failure
         if outcome.failure and kind not in films and outcome.filmstrip(folder).is_file():
             films[kind] = _film(folder, outcome, tasks, video=False)
     return list(films.values())
+
+
+def _pictured(folder: Path, outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """Those that have a file under videos/. One listing is quicker than a look for each."""
+    names = {path.name.rpartition("-")[0] for path in folder.glob("videos/*")}
+    return [outcome for outcome in outcomes if episode_name(outcome.key) in names]
 
 
 def _film(folder: Path, outcome: Outcome, tasks: Mapping[str, TaskRecord], video: bool) -> Film:

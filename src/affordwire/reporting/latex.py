@@ -1,13 +1,11 @@
 """A table as LaTeX, for `\\input` in a paper."""
 
 import re
+from functools import lru_cache
 
 from affordwire.reporting.tables import Table
 
-MAX_FLOAT_ROWS = 45
-"""A longer table would not fit on a page, and becomes a `longtable`."""
-MAX_UNWRAPPED = 32
-"""In a `longtable`, a column with more characters than this wraps."""
+ROWS_PER_PAGE = 42
 
 _ESCAPES = str.maketrans(
     dict.fromkeys(map(chr, [*range(32), *range(127, 160)]))
@@ -33,22 +31,21 @@ _MINUS = re.compile(r"(?<![\w.])-(?=\d)")
 def latex(table: Table) -> str:
     """The table with its caption and footnotes. Its first line names the packages it needs."""
     textual = [any(isinstance(row[i], str) for row in table.rows) for i in range(len(table.header))]
-    texts = table.texts()
-    rows = [_row(row, textual) for row in texts]
-    head = [r"\toprule", _row(list(table.header), [True] * len(textual)), r"\midrule"]
+    header = _row(list(table.header), [True] * len(textual))
+    rows = [_row(row, textual) for row in table.texts()]
+    columns = "".join("l" if text else "r" for text in textual)
     caption = " ".join(map(escape, [f"{table.title}.", *table.footnotes]))
-    caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
-    columns = ["l" if text else "r" for text in textual]
-    if len(rows) <= MAX_FLOAT_ROWS:
-        lines = _float(caption, "".join(columns), [*head, *rows])
-    else:
-        for index in range(len(columns)):
-            if max(len(row[index]) for row in texts) > MAX_UNWRAPPED:
-                columns[index] = r"p{0.3\linewidth}"
-        lines = _longtable(caption, "".join(columns), head, rows)
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    first = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
+    lines += _float(first, columns, header, rows[:ROWS_PER_PAGE])
+    for start in range(ROWS_PER_PAGE, len(rows), ROWS_PER_PAGE):
+        continued = rf"\addtocounter{{table}}{{-1}}\caption{{(Continued.) {caption}}}"
+        lines.append(r"\clearpage")  # LaTeX can hold back only so many floats.
+        lines += _float(continued, columns, header, rows[start : start + ROWS_PER_PAGE])
     return "\n".join(lines) + "\n"
 
 
+@lru_cache(maxsize=1024)  # A long table repeats its instructions.
 def escape(text: str) -> str:
     """Text that LaTeX prints as it is."""
     return _LIGATURES.sub(r"\1{}", " ".join(text.split()).translate(_ESCAPES))
@@ -62,32 +59,19 @@ def _row(cells: list[str], textual: list[bool]) -> str:
     return " & ".join(written) + r" \\"
 
 
-def _float(caption: str, columns: str, rows: list[str]) -> list[str]:
+def _float(caption: str, columns: str, header: str, rows: list[str]) -> list[str]:
+    """A table that shrinks to the width of the line, if it is wider."""
     return [
-        r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}",
-        r"\centering",
+        r"\centering\footnotesize",
         caption,
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
         *rows,
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",
-    ]
-
-
-def _longtable(caption: str, columns: str, head: list[str], rows: list[str]) -> list[str]:
-    return [
-        r"% Needs \usepackage{booktabs,longtable}",
-        r"{\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{longtable}}{{{columns}}}",
-        caption + r" \\",
-        *head,
-        r"\endfirsthead",
-        *head,
-        r"\endhead",
-        *rows,
-        r"\bottomrule",
-        r"\end{longtable}}",
     ]

@@ -87,7 +87,7 @@ def write_files(folder: Path, files: Mapping[str, str]) -> None:
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings as text, by dotted name. The tasks are left to tables of their own."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, dict) and key != "tasks":
             flat |= flatten(value, f"{prefix}{key}.")

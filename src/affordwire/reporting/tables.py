@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from affordwire.evaluation.estimate import Estimate
 from affordwire.study.paper import PaperValue
@@ -94,5 +95,6 @@ def _escape_formula(cell: str) -> str:
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)](?= )")
 
 
+@lru_cache(maxsize=1024)  # A long table repeats its instructions.
 def _escape_markdown(cell: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(cell.split()))
