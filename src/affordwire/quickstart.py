@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affordwire.config import PRESETS
+from affordwire.errors import AffordwireError
 from affordwire.model.config import NanoConfig
 from affordwire.training.config import Config
 
@@ -53,7 +54,8 @@ class Quickstart:
 
     @property
     def config(self) -> Config:
-        return replace(CONFIG, train=replace(CONFIG.train, steps=self.steps))
+        train = replace(CONFIG.train, steps=self.steps)
+        return replace(CONFIG, train=train, data=replace(CONFIG.data, per_task=self.per_task))
 
 
 def quickstart(settings: Quickstart, announce: Callable[[str], None] = print) -> Path:
@@ -68,6 +70,7 @@ def quickstart(settings: Quickstart, announce: Callable[[str], None] = print) ->
     from affordwire.training.loop import train
 
     out, config = settings.out, settings.config
+    _require_present_recipe(out)
     protocol = EvalSettings((SUITE,), TASKS, settings.trials, videos=1)
     announce("1/4 Recording scripted demos")
     demos = record_demos(find_tasks([SUITE], TASKS), settings.per_task, out / "demos")
@@ -78,3 +81,15 @@ def quickstart(settings: Quickstart, announce: Callable[[str], None] = print) ->
     announce("4/4 Evaluating on the benchmark's init states")
     announce(f"Success: {describe(evaluate(out / 'run', out / 'eval', protocol))}")
     return write_report(out)
+
+
+def _require_present_recipe(out: Path) -> None:
+    """A run of format 1 had other labels and settings. Preparing again would change its data."""
+    run = out / "run"
+    if (run / "run.json").is_file() and b'"format_version": 1,' in (run / "run.json").read_bytes():
+        raise AffordwireError(
+            f"{out} holds the quick start of an earlier version, which had another recipe. Choose "
+            "another --out (`make quickstart OUT=...`). The old folder still works with `eval` and "
+            f"`report`, and this finishes its run: affordwire train --config {run}/config.json "
+            f"--data {out}/dataset --out {run}"
+        )
