@@ -151,6 +151,18 @@ def test_a_damaged_record_is_restored_from_a_checkpoint(data, run, finished, con
     assert (run / "run.json").read_text() == (finished / "run.json").read_text()
 
 
+def test_a_checkpoint_of_many_files_resumes_and_others_can_read_it(
+    data, tmp_path, finished, weights, monkeypatch
+):
+    monkeypatch.setattr("affordwire.model.shards.FILE_BYTES", 50_000)
+    train(CONFIG, data, tmp_path).unlink()
+    shards = list((tmp_path / NEWEST).glob("*/*"))
+    assert len(shards) > 6
+    assert {shard.stat().st_mode for shard in shards} == {(tmp_path / "run.json").stat().st_mode}
+    train(CONFIG, data, tmp_path)
+    assert_close(weights(tmp_path), weights(finished), rtol=0, atol=0)
+
+
 def test_damaged_lines_of_metrics_are_set_aside(data, run, metrics):
     (run / "model.safetensors").unlink()
     first, *rest = (run / "metrics.jsonl").read_bytes().splitlines(keepends=True)

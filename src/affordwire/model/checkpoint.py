@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from affordwire.errors import AffordwireError
@@ -28,6 +27,7 @@ from affordwire.model.header import (
 from affordwire.model.network import Network, build
 from affordwire.model.sources import HEADER, find_checkpoint
 from affordwire.model.sources import WEIGHTS as WEIGHTS
+from affordwire.model.tensor_file import write_tensors
 
 MODEL, OPTIMIZER = "model", "optimizer"  # The two parts of a training checkpoint.
 
@@ -39,18 +39,8 @@ def write_checkpoint(
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     header = make_header(network, provenance)
     header = replace(header, fingerprint=fingerprint(header, tensors))
-    try:
-        with atomic(path) as scratch:
-            # safetensors makes files that only their owner can read.
-            scratch.touch()
-            usual_mode = scratch.stat().st_mode
-            save_file(tensors, scratch, {"affordwire": header.to_json()})
-            scratch.chmod(usual_mode)
-    except SafetensorError as error:
-        raise AffordwireError(
-            f"{path} could not be written ({error}). Earlier checkpoints are intact: free some "
-            "space and run the same command again."
-        ) from error
+    with atomic(path) as scratch:
+        write_tensors(scratch, tensors, {"affordwire": header.to_json()})
 
 
 def read_checkpoint(source: str | Path) -> tuple[Network, Provenance]:

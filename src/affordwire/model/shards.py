@@ -4,7 +4,10 @@ Each rank writes its own part, and any number of ranks can read the whole. DCP's
 is used because its default one writes pickles.
 """
 
+import json
+import os
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,16 +17,18 @@ import torch
 import torch.distributed.checkpoint as dcp
 from torch import Tensor
 from torch.distributed import ProcessGroup
+from torch.futures import Future
 
 from affordwire.model.fingerprint import checksums
 from affordwire.model.header import DamagedError
+from affordwire.model.tensor_file import write_tensors
 
-FILE_BYTES = 1 << 29  # The writer holds a file in host memory, so files are kept to about this.
+FILE_BYTES = 1 << 29  # Of whole tensors in a file, roughly. A file passes through host memory.
 
 
 def write_shards(
     folder: Path, tensors: Mapping[str, Tensor], group: ProcessGroup | None
-) -> set[str]:
+) -> list[str]:
     """Write this rank's part, and return the names of its files. Every rank must call this.
 
     Args:
@@ -31,14 +36,9 @@ def write_shards(
         tensors: Sharded or replicated. The ranks share out the replicated ones.
         group: The ranks, or None for this process alone.
     """
-    file_numbers, total = {}, 0
-    for name, tensor in tensors.items():
-        file_numbers[name] = 1 + total // FILE_BYTES
-        total += tensor.numel() * tensor.element_size()
-    writer = _Writer(str(folder), file_numbers, save_distributed=True)
-    contiguous = {name: tensor.detach().contiguous() for name, tensor in tensors.items()}
+    writer = _Writer(folder, group.rank() if group else 0)
     with _dcp_call():
-        dcp.save(contiguous, storage_writer=writer, process_group=group, no_dist=group is None)
+        dcp.save(dict(tensors), storage_writer=writer, process_group=group, no_dist=group is None)
     return writer.files
 
 
@@ -68,14 +68,38 @@ def verify_shards(folder: Path, recorded: Mapping[str, str] | None) -> None:
 
 
 class _Writer(dcp.HuggingFaceStorageWriter):
-    """Notes the files that this rank writes."""
+    """Writes the same files as its base, which first copies each of them in memory."""
 
-    files: set[str]
+    def __init__(self, folder: Path, rank: int) -> None:
+        super().__init__(str(folder), save_distributed=True)
+        self._folder, self._rank = folder, rank
+        self.files: list[str] = []
 
-    def write_data(self, plan: dcp.SavePlan, planner: dcp.SavePlanner) -> Any:
-        results = super().write_data(plan, planner)
-        self.files = {result.storage_data.relative_path for result in results.wait()}
-        return results
+    def write_data(self, plan: dcp.SavePlan, planner: dcp.SavePlanner) -> Future[Any]:
+        for number, items in enumerate(_fill_files(plan.items)):
+            tensors, places = {}, {}
+            for item in items:
+                shard: Any = planner.resolve_data(item)
+                tensors[item.index.fqn] = shard.detach().cpu().contiguous()
+                places[item.index.fqn] = {"saved_offsets": item.tensor_data.chunk.offsets}
+            self.files.append(f"rank-{self._rank:05}-{number:05}.safetensors")
+            metadata = {"DCP_SHARDING_INFO": json.dumps(places)}
+            write_tensors(self._folder / self.files[-1], tensors, metadata)
+        for name in self.files:  # Last, so that the disk works while the next file is made.
+            with (self._folder / name).open("rb") as file:
+                os.fsync(file.fileno())
+        done: Future[Any] = Future()
+        done.set_result([])
+        return done
+
+
+def _fill_files(items: list[dcp.WriteItem]) -> list[list[Any]]:
+    files: dict[int, list[Any]] = defaultdict(list)
+    total = 0
+    for item in items:
+        files[total // FILE_BYTES].append(item)
+        total += item.tensor_storage_size() or 0
+    return list(files.values())
 
 
 @contextmanager
