@@ -53,6 +53,7 @@ nav:
       - labels.md
       - training.md
       - your-own-demos.md
+      - scripted-demos.md
       - your-own-policy.md
   - Evaluate:
       - evaluation.md

@@ -56,6 +56,22 @@ def test_a_deleted_filmstrip_or_video_leaves_the_rest(tmp_path):
     assert (page.count("<video"), page.count("data:image/jpeg")) == (1, 1)
 
 
+@pytest.mark.parametrize("name", ["report.html", "tables/tasks.csv"])
+def test_someone_elses_file_is_not_replaced_and_an_earlier_report_is(tmp_path, name):
+    theirs = write_evaluation(tmp_path, {"libero_goal/0": "1"}) / name
+    theirs.parent.mkdir(exist_ok=True)
+    theirs.write_text("mine")
+    with pytest.raises(SystemExit, match="did not write it"):
+        main(["report", str(tmp_path)])
+    assert theirs.read_text() == "mine"
+    theirs.unlink()
+    for deleted in "report.html", "tables/protocol.md":
+        write_report(tmp_path)
+        (tmp_path / deleted).unlink()
+    write_evaluation(tmp_path, {"libero_goal/0": "0"})
+    assert "0.0% (0.0 to" in write_report(tmp_path).read_text()
+
+
 def test_a_folder_without_results_is_named(tmp_path):
     with pytest.raises(SystemExit, match="holds no results"):
         main(["report", str(tmp_path)])

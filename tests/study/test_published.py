@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from affordwire.config import resolve
+from affordwire.evaluation.episodes import describe_tasks
 from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes, summarise
 from affordwire.files import read_json
 from affordwire.reporting.report import write_report
+from affordwire.study.record import read_record
+from affordwire.suites.tasks import find_tasks
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
@@ -42,6 +45,13 @@ def test_the_format_1_study_opens_whole(tmp_path):
     assert "3 supported, 6 contradicted, 11 unresolved" in page
     assert page.count("<video") == len(list(tmp_path.rglob("*.mp4"))) == 18
     assert page.count("data:image/jpeg") == len(list(tmp_path.rglob("*.jpg"))) == 28
+
+
+def test_the_stored_tasks_are_those_that_are_evaluated_today():
+    """If not, these results could be neither extended nor compared with new ones."""
+    stored = read_protocol(RESULTS / "headline/eval").tasks
+    assert describe_tasks(find_tasks(["libero_goal", "libero_object"]), 50, False) == stored
+    assert read_record(RESULTS / "study").evaluation.tasks.items() <= stored.items()
 
 
 def test_the_headlines_summary_follows_from_its_episodes():

@@ -14,6 +14,11 @@ from affordwire.reporting.evaluation_page import evaluation_page
 from affordwire.reporting.page import PAGE, write_files
 
 COMPARISON = "comparison.json"
+OTHER_OUT = "Choose another --out."
+PAGE_MARK = b"default-src 'none'; img-src data:; media-src data:;"
+"""In the head of every page."""
+TABLES_MARK = "tables/protocol.md", b"## Settings\n\n| Setting |"
+"""A file that is among the tables of every report, and how it begins."""
 SIGNATURE = {"format_version": 1, "generator": "affordwire compare"}
 
 
@@ -27,15 +32,16 @@ def write_report(folder: Path | str) -> Path:
         The page's path.
 
     Raises:
-        AffordwireError: If the folder holds no results, or damaged ones.
+        AffordwireError: If the folder holds no results or damaged ones, or if the report would
+            replace a file that is not part of a report.
     """
     folder = Path(folder)
-    if studies := [one for one in (folder, folder / "results") if (one / "study.json").is_file()]:
+    if study := _find_study(folder):
         # SciPy and Matplotlib take longer to import than an evaluation's page takes to write.
         from affordwire.reporting.study_page import study_page
         from affordwire.study.results import Results
 
-        page = study_page(Results(studies[0]))
+        page = study_page(Results(study))
     elif find_evaluation(folder):
         page = evaluation_page(read_evaluation(folder), folder / "run")
     else:
@@ -43,7 +49,9 @@ def write_report(folder: Path | str) -> Path:
             f"{folder} holds no results: it has no protocol.json or study.json. Give the --out "
             "folder of `eval`, `quickstart` or `study`."
         )
-    write_files(folder, page.files())
+    files = page.files()
+    _require_unused(folder, _not_of_a_report(folder, files), "Move it away.")
+    write_files(folder, files)
     return folder / PAGE
 
 
@@ -61,27 +69,43 @@ def write_comparison(comparison: Comparison, out: Path | str) -> Path:
         AffordwireError: If that would replace a file that is not part of a comparison.
     """
     out, files = Path(out), comparison_page(comparison).files()
-    _require_free(out, [COMPARISON, *files])
+    if find_evaluation(out) or _find_study(out):
+        raise AffordwireError(f"{out} holds results and their own report. {OTHER_OUT}")
+    if not _holds_comparison(out):
+        _require_unused(out, [COMPARISON, *files], OTHER_OUT)
     write_json(out / COMPARISON, _as_json(comparison))  # First, as it marks the others as ours.
     write_files(out, files)
     return out / PAGE
 
 
-def _require_free(out: Path, names: Iterable[str]) -> None:
-    if find_evaluation(out) or any(out.glob("study.json")) or any(out.glob("results/study.json")):
-        raise AffordwireError(
-            f"{out} holds results, whose report goes there. Choose another --out."
-        )
-    if (out / COMPARISON).is_file():
-        found = read_json(out / COMPARISON, "Choose another --out.")
-        if isinstance(found, dict) and SIGNATURE.items() <= found.items():
-            return
-    for path in (out / name for name in names):
-        if path.exists() or path.is_symlink() or path.parent.is_file():
-            theirs = path.parent if path.parent.is_file() else path
-            raise AffordwireError(
-                f"{theirs} exists, and `compare` did not write it. Choose another --out."
-            )
+def _find_study(folder: Path) -> Path | None:
+    places = folder, folder / "results"
+    return next((place for place in places if (place / "study.json").is_file()), None)
+
+
+def _holds_comparison(out: Path) -> bool:
+    found = (out / COMPARISON).is_file() and read_json(out / COMPARISON, OTHER_OUT)
+    return isinstance(found, dict) and SIGNATURE.items() <= found.items()
+
+
+def _not_of_a_report(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those of a report's files that an earlier report here does not account for."""
+
+    def has(name: str, mark: bytes) -> bool:
+        if not (folder / name).is_file():
+            return False
+        with (folder / name).open("rb") as file:
+            return mark in file.read(1000).replace(b"\r", b"")
+
+    own_page, own_tables = has(PAGE, PAGE_MARK), has(*TABLES_MARK)
+    return [name for name in names if not (own_page if name == PAGE else own_page or own_tables)]
+
+
+def _require_unused(folder: Path, names: Iterable[str], remedy: str) -> None:
+    for path in (folder / name for name in names):
+        taken = path.parent if path.parent.is_file() else path
+        if taken.exists() or taken.is_symlink():
+            raise AffordwireError(f"{taken} exists, and this command did not write it. {remedy}")
 
 
 def _as_json(comparison: Comparison) -> dict[str, Any]:
