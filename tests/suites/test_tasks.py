@@ -101,6 +101,12 @@ def test_a_stock_name_means_the_stock_suite_whatever_is_in_the_working_folder(
     ]
 
 
+def test_the_packaged_assets_have_the_stock_fingerprint(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("AFFORDWIRE_ASSETS", raising=False)
+    assert installation.assets_fingerprint() == installation.STOCK_ASSETS
+
+
 def test_the_assets_fingerprint_follows_content_and_not_place(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 

@@ -16,6 +16,8 @@ from affordwire.files import atomic
 
 ASSETS_VARIABLE = "AFFORDWIRE_ASSETS"
 ASSET_SUFFIXES = (".xml", ".png", ".jpg", ".jpeg", ".ktx", ".obj", ".msh", ".stl")
+STOCK_ASSETS = "4148efe6d3a2f056"
+"""The fingerprint of the packaged assets."""
 PINNED = {"mujoco": MUJOCO_VERSION, "robosuite": "1.4.0"}
 REINSTALL = 'pip install ".[libero]" in a clone of affordwire'
 INSTALL_EGL = (

@@ -123,7 +123,8 @@ class World:
 
     @cached_property
     def _cameras(self) -> Cameras:
-        assert self.rendering, "this world was built without cameras"
+        if self.rendering is None:
+            raise AffordwireError("This simulator was built without cameras.")
         return Cameras(self.model, self.rendering)
 
     def _advance(self, action: ArrayLike) -> None:

@@ -23,7 +23,7 @@ from affordwire.suites.variations.floor_plan import (
     solid_geoms,
 )
 
-REACH = 0.35, 0.78
+REACH = 0.35, 0.75
 """Metres from the robot's base. The benchmark's own objects stand from 0.3 to 0.8 m away."""
 FINGER_ROOM, HAND_ROOM, NEIGHBOUR_ROOM = 0.03, 0.06, 0.008
 """Metres kept free between objects, around fixtures, and between objects said to be adjacent."""
