@@ -151,6 +151,12 @@ def test_a_damaged_record_is_restored_from_a_checkpoint(data, run, finished, con
     assert (run / "run.json").read_text() == (finished / "run.json").read_text()
 
 
+def test_a_run_of_a_later_format_asks_for_an_upgrade(data, run):
+    (run / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(AffordwireError, match=r"format 99.*Upgrade"):
+        train(CONFIG, data, run)
+
+
 def test_a_checkpoint_of_many_files_resumes_and_others_can_read_it(
     data, tmp_path, finished, weights, monkeypatch
 ):

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+import affordwire
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import Dataset
 from affordwire.embodiment import PANDA
@@ -103,6 +104,11 @@ def test_a_run_starts_from_a_checkpoint_and_knows_it_by_its_tensors(data, tmp_pa
     for origin in averaged, base.parent / "checkpoints/step-000000001":
         with pytest.raises(AffordwireError, match="init_from was"):
             train(config, wider, run, init_from=origin)
+    known = affordwire.load(base).fingerprint
+    base.unlink()
+    with pytest.raises(AffordwireError, match=f"does not exist.*--init-from {known}"):
+        train(config, wider, run, init_from=base)
+    assert train(config, wider, run, init_from=known) == run / "model.safetensors"
 
 
 def test_another_architecture_or_robot_is_refused(data, tmp_path):

@@ -9,7 +9,6 @@ from pathlib import Path
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.model.hardware import describe_device
-from affordwire.model.sources import find_checkpoint
 from affordwire.training.batches import Batches
 from affordwire.training.config import Config
 from affordwire.training.distributed import Ranks, init_distributed
@@ -18,7 +17,7 @@ from affordwire.training.metrics import Meter, measure_head
 from affordwire.training.record import make_record
 from affordwire.training.run import CHECKPOINTS, ROLLOUTS, Run, Start
 from affordwire.training.signals import deferred_signals
-from affordwire.training.start import make_trainer, require_large_enough_frames
+from affordwire.training.start import identify_origin, make_trainer, require_large_enough_frames
 from affordwire.training.state import save_checkpoint, save_weights
 from affordwire.training.trainer import Trainer
 
@@ -55,7 +54,6 @@ def train(
             "`check=affordwire.evaluation.checks.closed_loop_check(...)` to train()."
         )
     run = Run(Path(out).expanduser(), config, Dataset(data))
-    origin = None if init_from is None else find_checkpoint(init_from)
     ranks = init_distributed(config.runtime.device)
     share = ranks.shard(config.train.batch_size)
     with ExitStack() as stack:
@@ -64,8 +62,9 @@ def train(
         def begin() -> Start:
             if not run.saved():
                 require_large_enough_frames(config.model, run.dataset)
+            record = make_record(config, run.dataset, identify_origin(run, init_from))
             stack.enter_context(run.lock())
-            start = run.claim(make_record(config, run.dataset, origin))
+            start = run.claim(record)
             if start.step < config.train.steps:
                 logs.append(stack.enter_context(closing(Log(run, start.step))))
                 print(_announcement(run, start, ranks), file=sys.stderr)
@@ -73,7 +72,7 @@ def train(
 
         start = ranks.on_main(begin)
         if start.step < config.train.steps:
-            trainer = make_trainer(run, start, origin, ranks)
+            trainer = make_trainer(run, start, init_from, ranks)
             batches = Batches(run.dataset, trainer.network, config.train, share)
             _Loop(run, start, trainer, batches, logs[0] if logs else None, check).train()
     return run.weights

@@ -8,10 +8,10 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest
 
 from affordwire.data.dataset import Dataset
+from affordwire.data.manifest import LaterFormat
 from affordwire.errors import AffordwireError
 from affordwire.files import require_same, validate
-from affordwire.model.checkpoint import read_header, read_tensors
-from affordwire.model.fingerprint import checksums, fingerprint
+from affordwire.model.fingerprint import checksums
 from affordwire.model.sources import BACKBONE_FILES, backbone_folder, portable_name
 from affordwire.training.config import Config
 
@@ -31,15 +31,15 @@ class RunRecord:
     """A hash of the backbone's folder, if it was one. It stands for the path, which is not kept."""
 
 
-def make_record(config: Config, dataset: Dataset, origin: Path | None) -> RunRecord:
+def make_record(config: Config, dataset: Dataset, origin: str | None) -> RunRecord:
     backbone = config.model.backbone
     return RunRecord(
         format_version=FORMAT_VERSION,
         model=asdict(replace(config.model, backbone=portable_name(backbone))),
         train=asdict(config.train),
         dataset=dataset.fingerprint,
-        init_from=fingerprint(read_header(origin), read_tensors(origin)) if origin else None,
-        backbone_files=_hash_backbone(backbone),
+        init_from=origin,
+        backbone_files=hash_backbone(backbone),
     )
 
 
@@ -47,7 +47,7 @@ def parse_record(content: Any, source: Path, remedy: str) -> RunRecord:
     """Check the content of a run.json, and bring it to the present format."""
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise AffordwireError(
+        raise LaterFormat(
             f"{source} has run format {version}, and this affordwire reads up to "
             f"{FORMAT_VERSION}. Upgrade affordwire."
         )
@@ -73,7 +73,8 @@ def require_same_run(folder: Path, found: RunRecord, wanted: RunRecord) -> None:
     require_same(folder, asdict(found), asdict(wanted))
 
 
-def _hash_backbone(name: str) -> str | None:
+def hash_backbone(name: str) -> str | None:
+    """A hash of the files of a backbone that is a folder on this machine."""
     if (folder := backbone_folder(name)) is None:
         return None
     files = [file.name for pattern in BACKBONE_FILES for file in folder.glob(pattern)]

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from affordwire.data.dataset import Dataset
+from affordwire.data.manifest import LaterFormat
 from affordwire.errors import AffordwireError
 from affordwire.files import read_json, remove_partials, write_json
 from affordwire.model.checkpoint import read_header
@@ -52,6 +53,11 @@ class Run:
         """The checkpoints and the final weights, oldest first."""
         final = [self.weights] if self.weights.exists() else []
         return [*self._checkpoints(), *final]
+
+    def origin(self) -> str | None:
+        """The fingerprint of the policy that the saved work started from, if any."""
+        record = self._read_record() if self.saved() else None
+        return record.init_from if record else None
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -107,6 +113,8 @@ class Run:
             return None
         try:
             return parse_record(read_json(path, remedy), path, remedy)
+        except LaterFormat:
+            raise
         except AffordwireError:
             for checkpoint in reversed(self.saved()):
                 with suppress(DamagedError):

@@ -6,10 +6,11 @@ from pathlib import Path
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
-from affordwire.model.checkpoint import read_checkpoint
+from affordwire.model.checkpoint import read_checkpoint, read_header, read_tensors
 from affordwire.model.config import ModelConfig
+from affordwire.model.fingerprint import fingerprint
 from affordwire.model.network import Network, build
-from affordwire.model.sources import find_backbone
+from affordwire.model.sources import find_backbone, find_checkpoint
 from affordwire.training.distributed import Ranks
 from affordwire.training.run import Run, Start
 from affordwire.training.state import restore_optimizer
@@ -17,7 +18,7 @@ from affordwire.training.trainer import Trainer
 from affordwire.training.warm_start import warm_start
 
 
-def make_trainer(run: Run, start: Start, origin: Path | None, ranks: Ranks) -> Trainer:
+def make_trainer(run: Run, start: Start, origin: str | Path | None, ranks: Ranks) -> Trainer:
     """The trainer as a checkpoint left it, or a new one."""
     config = run.config
     if start.checkpoint is None:
@@ -27,6 +28,22 @@ def make_trainer(run: Run, start: Start, origin: Path | None, ranks: Ranks) -> T
     trainer = Trainer(network, config.train, config.runtime, ranks)
     restore_optimizer(trainer, checkpoint, start.step)
     return trainer
+
+
+def identify_origin(run: Run, origin: str | Path | None) -> str | None:
+    """The fingerprint of `--init-from`. If the origin is gone, a run resumes on that alone."""
+    if origin is None:
+        return None
+    if str(origin) == (recorded := run.origin()):
+        return recorded
+    try:
+        path = find_checkpoint(origin)
+    except AffordwireError as error:
+        if recorded is None:
+            raise
+        remedy = f"To resume {run.folder} without it, give --init-from {recorded}."
+        raise AffordwireError(f"{error} {remedy}") from error
+    return fingerprint(read_header(path), read_tensors(path))
 
 
 def require_large_enough_frames(model: ModelConfig, dataset: Dataset) -> None:
@@ -40,10 +57,10 @@ def require_large_enough_frames(model: ModelConfig, dataset: Dataset) -> None:
         )
 
 
-def _first_network(run: Run, origin: Path | None) -> Network:
+def _first_network(run: Run, origin: str | Path | None) -> Network:
     model, seed, dataset = run.config.model, run.config.train.seed, run.dataset
     if origin is not None:
-        return warm_start(model, seed, origin, dataset)
+        return warm_start(model, seed, find_checkpoint(origin), dataset)
     located = replace(model, backbone=find_backbone(model.backbone))
     network = build(located, seed, embodiment=dataset.embodiment)
     network.config = model
