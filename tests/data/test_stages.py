@@ -23,12 +23,13 @@ LIFTED = {30: (0, 0), 45: (0.05, 0.1), 65: (0.2, 0.1), 78: (0.24, 0)}
 TWICE = LIFTED | {120: (0.24, 0), 140: (0.3, 0.1), 160: (0.4, 0)}
 
 
-def touches(body, other, start, end, height=0.0):
-    return body, other, start, end, height, False
+def touches(body, other, start, end, aside=0.0, above=0.0):
+    return body, other, start, end, (aside, above), False
 
 
-def rests(body, other, start, end=FRAMES, height=0.0):
-    return body, other, start, end, height, True
+def rests(body, other, start, end=FRAMES, aside=0.0, above=0.0):
+    """`other` bears `body`, this many metres `aside` from the mug's base and `above` it."""
+    return body, other, start, end, (aside, above), True
 
 
 def pinch(start, end, body=MUG):
@@ -44,11 +45,11 @@ def stages(spans, path=LIFTED, moving=(MUG,)):
     rows = np.array(
         sorted(
             row
-            for body, other, start, end, height, supported in spans
+            for body, other, start, end, offset, supported in spans
             for frame in range(start, end)
-            for row in ((frame, body, other, supported, height), (frame, other, body, 0, height))
+            for row in ((frame, body, other, supported, *offset), (frame, other, body, 0, *offset))
         )
-    ).reshape(-1, 5)
+    ).reshape(-1, 6)
     positions = np.zeros((FRAMES, len(BODIES), 3))
     for axis, values in zip((0, 2), zip(*path.values(), strict=True), strict=True):
         positions[:, moving, axis] = np.interp(range(FRAMES), list(path), values)[:, None]
@@ -56,7 +57,7 @@ def stages(spans, path=LIFTED, moving=(MUG,)):
         BODIES,
         frames=rows[:, 0].astype(int),
         pairs=rows[:, 1:3].astype(int),
-        points=rows[:, 4:] * [0, 0, 1],
+        points=positions[rows[:, 0].astype(int), MUG] + np.pad(rows[:, 4:], ((0, 0), (1, 0))),
         supported=rows[:, 3].astype(bool),
         positions=positions,
         quaternions=np.tile([1.0, 0, 0, 0], (FRAMES, len(BODIES), 1)),
@@ -134,11 +135,11 @@ def test_a_pushed_object_is_a_new_target_where_it_is_lifted(metres, finger_leave
 @pytest.mark.parametrize(
     "neighbour",
     [
-        touches(MUG, BOX, 77, 78, height=0.1),
+        touches(MUG, BOX, 77, 78, aside=0.1),
         touches(MUG, BOX, 70, FRAMES),
         rests(MUG, BOX, 77, 78),
-        rests(MUG, BOX, 92, 93),
-        rests(MUG, BOX, 76, FRAMES, height=0.05),
+        rests(MUG, BOX, 94, 95),
+        rests(MUG, BOX, 76, FRAMES, aside=0.05),
     ],
     ids=["grazed", "alongside", "clipped", "rocked against", "leant on"],
 )
@@ -153,12 +154,24 @@ def test_scraping_the_table_on_the_way_is_not_the_landing():
 
 
 def test_an_object_that_bounces_off_one_thing_aims_at_where_it_stays():
-    spans = [*GRASP, rests(MUG, BOX, 78, 85, height=0.01), rests(MUG, TABLE, 88)]
+    spans = [*GRASP, rests(MUG, BOX, 78, 85, aside=0.01), rests(MUG, TABLE, 88)]
     assert stages(spans)[-1] == (TABLE, 88, FRAMES)
 
 
-def test_an_object_left_half_on_the_plate_was_put_on_the_plate():
-    assert stages([*GRASP, rests(MUG, TABLE, 77), rests(MUG, PLATE, 78)])[-1][0] == PLATE
+@pytest.mark.parametrize(("aside", "bearer"), [(0.01, PLATE), (0.05, TABLE)])
+def test_an_object_on_two_things_is_on_the_one_under_its_centre(aside, bearer):
+    spans = [*GRASP, rests(MUG, TABLE, 77, aside=0.03), rests(MUG, PLATE, 78, aside=aside)]
+    assert stages(spans)[-1][0] == bearer
+
+
+def test_an_object_that_leans_on_something_tall_is_on_what_is_below():
+    spans = [*GRASP, rests(MUG, BOX, 70, aside=0.04, above=0.08), rests(MUG, PLATE, 78, aside=0.06)]
+    assert stages(spans)[-1][0] == PLATE
+
+
+def test_a_finger_that_drags_the_object_as_it_lets_go_is_no_push():
+    spans = [*GRASP, rests(MUG, PLATE, 78), touches(LEFT, MUG, 80, 120)]
+    assert stages(spans, LIFTED | {120: (0.35, 0)}) == [(MUG, 20, 25), (PLATE, 78, FRAMES)]
 
 
 def test_a_stack_is_carried_by_its_lowest_object():

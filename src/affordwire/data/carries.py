@@ -62,8 +62,7 @@ def _carry(body: BodyContacts, held: Frames, settled: int) -> Carry | None:
     if not flown and not set(origins).isdisjoint(destinations):
         return None
 
-    # An object that is left half on a plate and half on the table was put on the plate.
-    link = min(destinations, key=lambda link: link in origins)
+    link = destinations[0]
     met = body.frames_touching(link)
     met = met[(met >= (flights[0][0] if flights else grasp)) & (met <= settled)]
     landing = body.contact_with(link, _touchdown(body, met))

@@ -1,6 +1,5 @@
 """One movable body's contacts over a demo: when the gripper has it, and what it rests on."""
 
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,10 +8,8 @@ from jaxtyping import Bool, Float, Int
 
 from affordwire.sim.replay import Replay
 
-RESTING_FRAMES = 5
+RESTING_FRAMES = 3
 """How many frames are read to tell what a body rests on, as resting contacts flicker."""
-LEANING_METRES = 0.02
-"""A body only leans on what it touches this far above its lowest support."""
 
 Frames = Int[np.ndarray, " _"]
 
@@ -71,16 +68,25 @@ class BodyContacts:
         return np.unique(self._frames[self._link == link])
 
     def supports(self, first: int, last: int) -> list[int]:
-        """The links that it last rests on between two frames, the steadiest first."""
+        """The links that it steadily rests on when it is last supported between two frames.
+
+        The one nearest its foot comes first, as it only leans on the others. Its foot is under its
+        centre, at the height of its lowest support.
+        """
         rows = self._supports & (self._frames >= first) & (self._frames <= last)
         if not rows.any():
             return []
-        rows &= self._frames > self._frames[rows].max() - RESTING_FRAMES
-        heights = self._points[:, 2]
-        rows &= heights < heights[rows].min() + LEANING_METRES
-        touches = set(zip(self._link[rows].tolist(), self._frames[rows].tolist(), strict=True))
-        counts = Counter(link for link, _ in sorted(touches)).most_common()
-        return [link for link, count in counts if count > counts[0][1] / 2]
+        frame = self._frames[rows].max()
+        rows &= self._frames > frame - RESTING_FRAMES
+        centre = self.positions.take(frame, axis=0, mode="clip")
+        foot = np.array([*centre[:2], self._points[rows, 2].min()])
+        durations, distances = {}, {}
+        for link in np.unique(self._link[rows]).tolist():
+            on_link = rows & (self._link == link)
+            durations[link] = len(np.unique(self._frames[on_link]))
+            distances[link] = float(np.linalg.norm(self._points[on_link].mean(axis=0) - foot))
+        steady = [link for link in durations if durations[link] > max(durations.values()) / 2]
+        return sorted(steady, key=lambda link: distances[link])
 
     def offsets(self, frames: Frames, origin: int) -> Float[np.ndarray, "_ 3"]:
         """Where it is in each of `frames`, in metres from where it is in frame `origin`."""

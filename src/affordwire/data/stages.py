@@ -68,19 +68,31 @@ def find_stages(replay: Replay) -> list[Stage]:
 
 def _manipulations(body: BodyContacts) -> Iterator[Manipulation]:
     """Divide the gripper's contact with `body` into its carries, and the pushes between them."""
-    remaining = body.touched
+    touched, released = body.touched, 0
+
+    def is_new(contact: Frames) -> bool:
+        """A contact that lingers from a release may tip the object over, but is no push."""
+        return not released or contact[0] >= released + FLICKER_FRAMES
+
     for carry in find_carries(body):
-        *earlier, approach = runs(remaining[remaining <= carry.grasp], FLICKER_FRAMES)
-        yield from (_push(body, frames, NUDGED_METRES) for frames in earlier)
+        before = touched[(touched >= released) & (touched <= carry.grasp)]
+        *earlier, approach = runs(before, FLICKER_FRAMES)
+        yield from (_push(body, frames, NUDGED_METRES) for frames in filter(is_new, earlier))
         if body.displacement(approach) >= NUDGED_METRES:
-            distances = np.linalg.norm(body.offsets(approach, origin=carry.grasp), axis=1)
-            stopped = approach[distances > STILL_METRES][-1]
-            yield Manipulation(body, approach[approach <= stopped], moves=True)
+            if is_new(approach):
+                yield Manipulation(body, _while_moving(body, approach), moves=True)
             approach = approach[-1:]
-        carrying = (remaining >= approach[0]) & (remaining < carry.release)
-        yield Manipulation(body, remaining[carrying], moves=True, carry=carry)
-        remaining = remaining[remaining >= carry.release]
-    yield from (_push(body, frames, MOVED_METRES) for frames in runs(remaining, FLICKER_FRAMES))
+        carrying = (touched >= approach[0]) & (touched < carry.release)
+        yield Manipulation(body, touched[carrying], moves=True, carry=carry)
+        released = carry.release
+    after = runs(touched[touched >= released], FLICKER_FRAMES)
+    yield from (_push(body, frames, MOVED_METRES) for frames in filter(is_new, after))
+
+
+def _while_moving(body: BodyContacts, frames: Frames) -> Frames:
+    """`frames`, less those at the end in which the body has stopped."""
+    distances = np.linalg.norm(body.offsets(frames, origin=int(frames[-1])), axis=1)
+    return frames[frames <= frames[distances > STILL_METRES][-1]]
 
 
 def _push(body: BodyContacts, frames: Frames, least_metres: float) -> Manipulation:
