@@ -23,9 +23,9 @@ class Options:
 def main(arguments: list[str]) -> None:
     options = parse_arguments(Options, arguments, "affordwire compare")
     from affordwire.evaluation.comparison import compare
-    from affordwire.reporting.comparison_page import describe, notes
+    from affordwire.reporting.comparison_page import cautions, describe
     from affordwire.reporting.report import write_comparison
 
     comparison = compare(options.results, options.names)
     page = write_comparison(comparison, options.out)
-    print(*map(describe, comparison.pairs), *notes(comparison), f"Wrote {page}", sep="\n")
+    print(*map(describe, comparison.pairs), *cautions(comparison), f"Wrote {page}", sep="\n")

@@ -20,8 +20,8 @@ METHOD = (
     "multiple comparisons, nor covers the variation between training seeds. The last two columns "
     "count the episodes in which only one policy succeeded."
 )
-NOT_SETTINGS = ("policy", "trials", "unrecorded_episodes")
-"""Parts of a protocol whose differences need no note."""
+UNREMARKED = ("policy", "trials", "zero_bridge", "oracle", "unrecorded_episodes")
+"""Parts of a protocol whose differences are expected, or are reported in other words."""
 
 RowsOfPair = Sequence[Sequence[Value]]
 
@@ -38,8 +38,7 @@ def comparison_page(comparison: Comparison) -> Page:
         Section("Disagreements", tables=[_disagreements(pairs)]),
         Section("Protocol", tables=[_settings(comparison)]),
     ]
-    cautions = [*_departures(comparison), *notes(comparison)]
-    return Page("Comparison on LIBERO", lead, cautions, sections)
+    return Page("Comparison on LIBERO", lead, cautions(comparison), sections)
 
 
 def describe(pair: Pair) -> str:
@@ -50,6 +49,11 @@ def describe(pair: Pair) -> str:
         f"p = {result.p_value:.2g}. They succeeded in {result.successes_b} and "
         f"{result.successes_a} of the same {result.episodes} episodes."
     )
+
+
+def cautions(comparison: Comparison) -> list[str]:
+    """How the evaluations differ from the benchmark's protocol, and from each other."""
+    return [*_departures(comparison), *notes(comparison)]
 
 
 def notes(comparison: Comparison) -> list[str]:
@@ -68,7 +72,7 @@ def notes(comparison: Comparison) -> list[str]:
             )
     names = [evaluation.name for evaluation in comparison.evaluations]
     for setting, values in _side_by_side(comparison).items():
-        if setting.partition(".")[0] not in NOT_SETTINGS and len(set(values)) > 1:
+        if setting.partition(".")[0] not in UNREMARKED and len(set(values)) > 1:
             each = ", ".join(map("{} in {}".format, values, names))
             found.append(f"The setting {setting} differs: {each}.")
     return found

@@ -1,6 +1,5 @@
 """Describing the study that a command asks for, and keeping other studies' cells out of it."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import xxhash
 from filelock import FileLock
 
 from affordwire.data.dataset import Dataset
@@ -18,11 +16,12 @@ from affordwire.evaluation.protocol import PROTOCOL, conflicts, read_protocol
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import require_same, write_json
 from affordwire.model.config import ModelConfig
-from affordwire.model.sources import BACKBONE_FILES, backbone_folder, portable_name
+from affordwire.model.sources import portable_name
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import assets_fingerprint, simulator_versions
 from affordwire.study.record import STUDY, StudyProtocol, StudyRecord, cell_files, read_record
 from affordwire.training.config import Config, TrainConfig
+from affordwire.training.record import hash_backbone
 from affordwire.workers import Worker
 
 
@@ -43,7 +42,7 @@ def describe_study(
         machine_renderer(),
         assets_fingerprint(),
     )
-    return StudyRecord(model, training, data, protocol, _backbone_digest(config.model.backbone))
+    return StudyRecord(model, training, data, protocol, hash_backbone(config.model.backbone))
 
 
 @contextmanager
@@ -115,13 +114,3 @@ def _shared_settings(
     of_model, of_training = asdict(model), asdict(training)
     del of_model["wiring"], of_training["seed"]
     return of_model | {"backbone": portable_name(model.backbone)}, of_training
-
-
-def _backbone_digest(backbone: str) -> str | None:
-    if (folder := backbone_folder(backbone)) is None:
-        return None
-    digest: Any = xxhash.xxh3_64()
-    for path in sorted(path for pattern in BACKBONE_FILES for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()
