@@ -52,6 +52,7 @@ nav:
       - method.md
       - labels.md
       - training.md
+      - gpu.md
       - your-own-demos.md
       - scripted-demos.md
       - your-own-policy.md
@@ -59,6 +60,8 @@ nav:
       - evaluation.md
       - failures.md
       - comparing.md
+      - your-own-tasks.md
+      - gymnasium.md
       - serving.md
       - study.md
   - Reference:
