@@ -46,8 +46,9 @@ class Canvas:
         fragments = np.empty((spans["stop"] - spans["start"]).sum(), FRAGMENT)
         return fragments[: _list_in_front(spans, self.keys, self.limit, self.samples, fragments)]
 
-    def paint(self, fragments: np.ndarray, colours: np.ndarray, alpha: float = 1) -> None:
-        _paint(fragments, colours, round(255 * float(alpha)), self.samples, self.colours)
+    def paint(self, fragments: np.ndarray, colours: np.ndarray, alpha: float = 1.0) -> None:
+        """Blend each fragment's colour into its samples, in order."""
+        _paint(fragments, colours, round(255 * np.float32(alpha)), self.samples, self.colours)
 
     def resolve(self, image: np.ndarray) -> None:
         """Average each pixel's samples into an RGB `image`, rotated by 180 degrees."""
@@ -140,10 +141,14 @@ def _blend(old: int, new: int, alpha: int) -> int:
     mixed = 0
     for shift in (0, 8, 16):
         under, over = np.int64(old) >> shift & 255, np.int64(new) >> shift & 255
-        mixed |= (
-            min((over * alpha + 127) // 255 + (under * (255 - alpha) + 127) // 255, 255) << shift
-        )
+        mixed |= min(_times(over, alpha) + _times(under, 255 - alpha), 255) << shift
     return np.uint32(mixed)
+
+
+@inline
+def _times(a: int, b: int) -> int:
+    """The product of two bytes that stand for 0 to 1, rounded as Mesa rounds it."""
+    return (a * b + (a * b >> 8) + 128) >> 8
 
 
 @kernel

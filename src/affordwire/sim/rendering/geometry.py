@@ -30,9 +30,10 @@ class Geometry(NamedTuple):
 
 def build_geometry(model: mujoco.MjModel, shapes: Shapes, draft_size: int | None) -> Geometry:
     """The geometry of the shapes and then the sky. A `draft_size` in pixels thins the meshes."""
+    types, meshes = shapes.types.tolist(), shapes.meshes.tolist()
     pieces = [
         mesh_faces(model, mesh, draft_size) if mesh >= 0 else tessellate(shape, size, model)
-        for shape, size, mesh in zip(shapes.types, shapes.sizes, shapes.meshes, strict=True)
+        for shape, size, mesh in zip(types, shapes.sizes, meshes, strict=True)
     ]
     pieces.append(tessellate(Shape.mjGEOM_CYLINDER.value, np.ones(3), model))
     counts = [-(-len(piece) // MESHLET) for piece in pieces]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from affordwire.sim.rendering.primitives import Shape, half_sides
+from affordwire.sim.rendering.primitives import Shape, bounding_radius, half_sides
 
 COLLISION_GROUP, LAST_SHOWN_GROUP = 0, 2
 OPAQUE = 0.995
@@ -97,6 +97,25 @@ def seen_from(geoms: np.ndarray, shapes: Shapes, eye: np.ndarray) -> np.ndarray:
             geoms["rgba"][plane, 3] *= 0.3
             geoms["winding"][plane] = -1
     return geoms
+
+
+def list_transparent(
+    model: mujoco.MjModel, shapes: Shapes, geoms: np.ndarray, eye: np.ndarray
+) -> np.ndarray:
+    """The geoms to blend: by the distance to their bounding spheres, with planes last."""
+
+    def distance(geom: int) -> float:
+        row, shape = shapes.rows[geom], int(shapes.types[geom])
+        if shape == Shape.mjGEOM_PLANE:
+            return np.inf
+        if row < model.ngeom:
+            radius = model.geom_rbound[row]
+        else:
+            radius = bounding_radius(shape, shapes.sizes[geom])
+        return float(np.linalg.norm(geoms["pose"][geom, :, 3] - eye) - radius)
+
+    alpha = geoms["rgba"][:, 3]
+    return np.array(sorted(np.flatnonzero((alpha < OPAQUE) & (alpha != 0)).tolist(), key=distance))
 
 
 def has_texcoords(model: mujoco.MjModel, shapes: Shapes) -> np.ndarray:

@@ -73,7 +73,7 @@ class OpenGLRenderer:
             drawn.vis.quality.shadowsize = 0
         drawn.mesh_graphadr[:] = -1  # Convex hulls are never drawn.
         if draft:
-            for mesh in set(list_shapes(model).meshes) - {-1}:
+            for mesh in set(list_shapes(model).meshes.tolist()) - {-1}:
                 _thin_in_place(drawn, mesh, size)
         context = mujoco.MjrContext(drawn, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)

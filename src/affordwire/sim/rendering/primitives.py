@@ -21,7 +21,7 @@ def tessellate(shape: int, size: Float[np.ndarray, "3"], model: mujoco.MjModel) 
     quality = model.vis.quality
     if shape == Shape.mjGEOM_PLANE:
         x, y = (_plane_lines(half, size[2]) for half in size[:2])
-        return _triangles(_flat(x, y, 0))
+        return _triangles(_flat(x, y, 0.0))
     if shape == Shape.mjGEOM_BOX:
         faces = _box(quality.numquads)
     else:
@@ -51,6 +51,17 @@ def half_sides(
     return sides
 
 
+def bounding_radius(shape: int, size: Float[np.ndarray, "3"]) -> float:
+    radii = {
+        Shape.mjGEOM_SPHERE.value: size[0],
+        Shape.mjGEOM_CAPSULE.value: size[0] + size[1],
+        Shape.mjGEOM_CYLINDER.value: np.hypot(size[0], size[1]),
+        Shape.mjGEOM_ELLIPSOID.value: size.max(),
+        Shape.mjGEOM_BOX.value: np.linalg.norm(size),
+    }
+    return float(radii[shape])
+
+
 def _plane_lines(half: float, spacing: float) -> np.ndarray:
     """An even number of whole cells in the middle, and what is left over at each end."""
     spacing = max(spacing, half / MAX_PLANE_CELLS)
@@ -66,7 +77,7 @@ def _flat(x: np.ndarray, y: np.ndarray, z: float) -> Grid:
 def _box(cells: int) -> Faces:
     """The top side comes first, as it is the one that can reflect."""
     lines = np.linspace(-1, 1, cells + 1)
-    top = _flat(lines, lines, 1).reshape(cells + 1, cells + 1, 3, 3)
+    top = _flat(lines, lines, 1.0).reshape(cells + 1, cells + 1, 3, 3)
     bottom = top[:, ::-1] * [1, 1, -1]
     sides = [top, bottom]
     sides += [side[..., [2, 0, 1]] for side in (top, bottom)]

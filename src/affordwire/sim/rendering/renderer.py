@@ -10,9 +10,16 @@ from affordwire.conventions import Rendering
 from affordwire.sim.rendering.background import Background
 from affordwire.sim.rendering.canvas import Canvas
 from affordwire.sim.rendering.geometry import MESHLET, Geometry, build_geometry
-from affordwire.sim.rendering.geoms import OPAQUE, Shapes, list_geoms, list_shapes, seen_from
+from affordwire.sim.rendering.geoms import (
+    OPAQUE,
+    Shapes,
+    list_geoms,
+    list_shapes,
+    list_transparent,
+    seen_from,
+)
 from affordwire.sim.rendering.lighting import list_lights
-from affordwire.sim.rendering.primitives import Shape, half_sides
+from affordwire.sim.rendering.primitives import Shape
 from affordwire.sim.rendering.shading import shade
 from affordwire.sim.rendering.spans import scan
 from affordwire.sim.rendering.textures import Textures
@@ -43,7 +50,8 @@ class Painter:
         layers = []
         for geom in chosen:
             if len(fragments := canvas.in_front(self.scan(np.array([geom])))):
-                layers.append((fragments, self._shade(fragments), self.geoms["rgba"][geom, 3]))
+                alpha = float(self.geoms["rgba"][geom, 3])
+                layers.append((fragments, self._shade(fragments), alpha))
         for layer in layers + layers[::-1]:
             canvas.paint(*layer)
 
@@ -86,9 +94,8 @@ class SoftwareRenderer:
         self._backgrounds.clear()
 
     def _draw(self, painter: Painter, camera: int, model: mujoco.MjModel) -> None:
-        alpha = painter.geoms["rgba"][:, 3]
-        opaque = alpha >= OPAQUE
-        transparent = self._nearest_first(painter, np.flatnonzero(~opaque & (alpha != 0)), model)
+        opaque = painter.geoms["rgba"][:, 3] >= OPAQUE
+        transparent = list_transparent(model, self._shapes, painter.geoms, painter.view.eye)
         if camera not in self._backgrounds:
             self._backgrounds[camera] = Background(painter.view, len(opaque))
         background = self._backgrounds[camera]
@@ -98,25 +105,14 @@ class SoftwareRenderer:
             self._reflect(painter, opaque, transparent, model)
         painter.transparent(transparent, self._canvas)
 
-    def _nearest_first(
-        self, painter: Painter, geoms: np.ndarray, model: mujoco.MjModel
-    ) -> np.ndarray:
-        """By the distance to each geom's bounding sphere, with planes last."""
-        if len(geoms) < 2:
-            return geoms
-        rows, types, sizes, _ = (column[geoms] for column in self._shapes)
-        of_sites = np.linalg.norm(half_sides(types, sizes), axis=1)
-        radii = np.where(rows < model.ngeom, model.geom_rbound.take(rows, mode="clip"), of_sites)
-        distances = np.linalg.norm(painter.geoms["pose"][geoms, :, 3] - painter.view.eye, axis=1)
-        distances = np.where(types == Shape.mjGEOM_PLANE.value, np.inf, distances - radii)
-        return geoms[distances.argsort(kind="stable")]
-
     def _reflect(
         self, painter: Painter, opaque: np.ndarray, transparent: np.ndarray, model: mujoco.MjModel
     ) -> None:
         """Add the scene's mirror image to the top of the first plane or box that reflects."""
         shiny = (opaque & (painter.geoms["reflectance"] > 0))[:-1]
-        mirrors = np.flatnonzero(shiny & np.isin(self._shapes.types, MIRROR_SHAPES))[:1]
+        mirrors = np.flatnonzero(
+            shiny & (self._shapes.types[:, None] == MIRROR_SHAPES).any(axis=1)
+        )[:1]
         if not len(mirrors):
             return
         (mirror,) = mirrors

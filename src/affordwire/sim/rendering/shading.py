@@ -6,9 +6,10 @@ As in OpenGL, a fragment takes its face's values at the pixel's centre, even out
 import numpy as np
 
 from affordwire.sim.jit import inline, kernel
+from affordwire.sim.rendering.filtering import CUBE_AXES, LOOKUP
 from affordwire.sim.rendering.geometry import MESHLET, Geometry
 from affordwire.sim.rendering.lighting import light_corners
-from affordwire.sim.rendering.textures import LOOKUP, Textures
+from affordwire.sim.rendering.textures import Textures
 from affordwire.sim.rendering.view import View
 
 PLANES = np.dtype(
@@ -165,10 +166,8 @@ def _side(x: float, y: float, z: float) -> int:
 @inline
 def _on_side(side: int, x: float, y: float, z: float) -> tuple:
     """A vector along that side's s and t axes and its outward normal."""
-    sign = 1.0 - 2 * (side & 1)
-    if side < 2:
-        return -sign * z, -y, sign * x
-    return (x, sign * z, sign * y) if side < 4 else (sign * x, -y, sign * z)
+    s, t, n = CUBE_AXES[side, 0], CUBE_AXES[side, 1], CUBE_AXES[side, 2]
+    return s[0] * x + s[1] * y + s[2] * z, t[1] * y + t[2] * z, n[0] * x + n[1] * y + n[2] * z
 
 
 @inline

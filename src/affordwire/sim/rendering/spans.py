@@ -162,8 +162,9 @@ def _clipped(
 ) -> int:
     """Scan the part of a face that lies beyond the near plane: one triangle, or two."""
     near = frame[3]
-    while not (a[2] > near >= c[2]):
-        a, b, c = b, c, a
+    for _ in range(2):
+        if not a[2] > near >= c[2]:
+            a, b, c = b, c, a
     last = _cut(a, c, near)
     if b[2] > near:
         n = _triangle(a, b, last, face, winding, frame, spans, n)
@@ -187,15 +188,16 @@ def _triangle(
     """
     width, height, samples = np.float64(frame[0]), np.float64(frame[1]), np.float64(frame[2])
     p, q, r = _on_rows(a, samples), _on_rows(b, samples), _on_rows(c, samples)
-    if winding * ((q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])) <= 0:
+    area = (q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])
+    if not 0 < winding * area < np.inf:
         return n
     p, q = (q, p) if q[1] < p[1] else (p, q)
     q, r = (r, q) if r[1] < q[1] else (q, r)
     p, q = (q, p) if q[1] < p[1] else (p, q)
     long, lower, upper = _slant(p, r), _slant(p, q), _slant(q, r)
     per_x, per_y, at_origin = _nearness(a, b, c)
-    row_height = 1 / samples
-    for row in range(int(np.ceil(max(p[1], 0))), int(np.ceil(min(r[1], height * samples)))):
+    row_height, rows = 1 / samples, height * samples
+    for row in range(_row_above(p[1], rows), _row_above(r[1], rows)):
         offset = SAMPLE_X[row & 3] if samples > 1 else 0.5
         one = p[0] + (row - p[1]) * long
         other = p[0] + (row - p[1]) * lower if row < q[1] else q[0] + (row - q[1]) * upper
@@ -214,6 +216,11 @@ def _on_rows(corner: tuple, samples: float) -> tuple:
     """A snapped corner, with y counted in rows of samples."""
     x, y = _snap(corner)
     return np.float64(x), y * samples - 0.5
+
+
+@inline
+def _row_above(y: float, rows: float) -> int:
+    return int(np.ceil(min(max(y, 0), rows)))
 
 
 @inline
