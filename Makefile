@@ -2,21 +2,23 @@ PYTHON ?= python3
 OUT ?= runs/quickstart
 BIN := .venv/bin
 
-.PHONY: quickstart test test-slow install libraries
+.PHONY: quickstart test test-slow docs install libraries
 
 quickstart: install
 	$(BIN)/affordwire quickstart --out "$(OUT)"
 
-test: install
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/mkdocs build --strict --quiet
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 test-slow: install
 	$(BIN)/pytest -q -m slow
+
+docs: install
+	$(BIN)/mkdocs build --strict --quiet
 
 install: libraries .venv/installed
 
