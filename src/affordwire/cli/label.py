@@ -38,7 +38,8 @@ def label(
         from affordwire.data.demos import list_demos
         from affordwire.data.overlays import write_overlays
 
-        pictures = write_overlays(list_demos(demos), overlays, overlays_per_file, workers)
+        files = list_demos(demos, exclude, modules)
+        pictures = write_overlays(files, overlays, overlays_per_file, workers)
         print(f"Drew {len(pictures)} overlays in {overlays}")
 
 
