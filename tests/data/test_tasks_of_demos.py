@@ -147,3 +147,14 @@ def test_newer_spellings_keep_their_meaning_and_unknown_geometry_is_not_dropped(
     assert model.light_directional[0] and model.cam_orthographic[0]
     with pytest.raises(ValueError, match="stretch"):
         build('<geom size="1" stretch="2"/>')
+
+
+def test_demos_from_two_machines_share_one_compiled_scene(short_file):
+    with h5py.File(short_file, "r+") as file:
+        attributes = file["data/demo_1"].attrs
+        attributes["model_file"] = attributes["model_file"].replace('"assets/', '"/Users/a/assets/')
+    (file,) = list_demos([short_file])
+    first = read_demo(file, "demo_0").scene
+    stove = first.model.body("flat_stove_1_main").pos.copy()
+    assert read_demo(file, "demo_1").scene is first
+    assert (first.model.body("flat_stove_1_main").pos != stove).any()

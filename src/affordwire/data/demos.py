@@ -1,9 +1,9 @@
 """Reading demos in LIBERO's HDF5 layout, and restoring the scenes that they were recorded in."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
 import h5py
@@ -19,7 +19,7 @@ from affordwire.data.sources import FETCH, blaming, find_demo_files, open_demos
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
-from affordwire.sim.recorded import require_assets, restore_scene, with_assets_beside
+from affordwire.sim.recorded import require_assets, restore_scene
 from affordwire.sim.scene import Scene
 
 MAX_FRAMES = 10_000
@@ -123,24 +123,22 @@ def read_recording(file: DemoFile, name: str) -> Recording:
 
 def read_demo(file: DemoFile, name: str, visuals: bool = False) -> Demo:
     """Read and check one demo. Its scene is valid until the next is read."""
-    return _restore(file, name, partial(restore_scene, visuals=visuals))
+    return _restore(file, name, read_recording(file, name), visuals)
 
 
 def check_drawable(file: DemoFile, name: str) -> None:
     """Raise what reading a demo with its visuals would raise, without loading them."""
-
-    def build(xml: str) -> Scene:
-        require_assets(xml)
-        return restore_scene(xml, visuals=False)
-
-    _restore(file, name, build)
-
-
-def _restore(file: DemoFile, name: str, build: Callable[[str], Scene]) -> Demo:
     recording = read_recording(file, name)
+    _restore(file, name, recording, visuals=False)
+    if recording.xml:
+        with blaming(file.path):
+            require_assets(recording.xml, file.path.parent)
+
+
+def _restore(file: DemoFile, name: str, recording: Recording, visuals: bool) -> Demo:
     with blaming(file.path):
         xml = with_current_names(recording.xml, file.task) or _scene_of(file.task)
-        scene = build(with_assets_beside(xml, file.path.parent))
+        scene = restore_scene(xml, visuals, file.path.parent)
         found, needed = recording.states.shape[1], 1 + scene.model.nq + scene.model.nv
         if found != needed:
             raise AffordwireError(

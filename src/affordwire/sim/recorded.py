@@ -1,9 +1,6 @@
 """The scene that a demo was recorded in, rebuilt from its XML without importing LIBERO."""
 
-import html
-import re
 import xml.etree.ElementTree as ET
-from functools import lru_cache
 from pathlib import Path
 
 import mujoco
@@ -16,49 +13,53 @@ from affordwire.sim.robot import CAMERAS, GRIP_SITE, HAND_BODY
 from affordwire.sim.scene import OBJECT_SUFFIX, Scene
 
 MAX_XML_BYTES = 16 << 20
-ASSET = re.compile(r'file="([^"]*)"')
+ASSETS = "asset/*[@file]"
+
+_last_built: dict[bool, tuple[str, Scene]] = {}
+"""The latest scene with visuals and the latest without, each with a description of its XML."""
 
 
-def restore_scene(xml: str, visuals: bool) -> Scene:
+def restore_scene(xml: str, visuals: bool, folder: Path = Path()) -> Scene:
     """The scene, with its fixtures in place. It is shared, and valid until the next call.
 
-    The demos of a task differ only in where their fixtures stand, so one compiled model serves
-    them all. Without `visuals` it has no meshes or textures to load but those that collide.
+    The demos of a task differ only in where their fixtures stand and in their machine's paths, so
+    one compiled model serves them all.
+
+    Args:
+        xml: The scene as a demo stores it.
+        visuals: Whether it will be drawn. If not, only the meshes that collide are loaded.
+        folder: The demo file's folder, where assets that LIBERO lacks are looked for.
+
+    Raises:
+        AffordwireError: If the XML is damaged, needs an absent file, or has another robot.
     """
-    if len(xml) > MAX_XML_BYTES:
-        raise AffordwireError("its scene is over the limit of 16 MiB of XML.")
-    try:
-        root = ET.fromstring(xml)
-        poses = _take_poses(root)
-    except (ET.ParseError, ValueError) as error:
-        raise AffordwireError(f"its scene is damaged ({error}). Restore the file.") from error
-    scene = _compile(ET.tostring(root, encoding="unicode"), visuals)
+    root = _parse(xml, folder)
+    poses = _take_poses(root)
+    description = repr([(element.tag, element.attrib, len(element)) for element in root.iter()])
+    if visuals in _last_built and _last_built[visuals][0] != description:
+        del _last_built[visuals]
+    if visuals not in _last_built:
+        _last_built[visuals] = description, _compile(root, visuals)
+    _, scene = _last_built[visuals]
     for name, (position, rotation) in poses.items():
         body = scene.model.body(name)
         body.pos, body.quat = position, rotation / np.linalg.norm(rotation)
     return scene
 
 
-def require_assets(xml: str) -> None:
+def require_assets(xml: str, folder: Path) -> None:
     """Raise unless each mesh and texture of a scene is at hand, without loading them."""
-    for recorded in set(ASSET.findall(xml)):
-        find_asset(html.unescape(recorded))
-
-
-def with_assets_beside(xml: str, folder: Path) -> str:
-    """The scene, with its own meshes and textures found from the folder of its demo file."""
-    for recorded in set(ASSET.findall(xml)):
-        try:
-            find_asset(html.unescape(recorded))
-        except AffordwireError:
-            if (beside := folder / html.unescape(recorded)).is_file():
-                xml = xml.replace(f'"{recorded}"', f'"{html.escape(str(beside.absolute()))}"')
-    return xml
+    _require_files(_parse(xml, folder))
 
 
 def without_visuals(xml: str) -> str:
     """The same physics, with no textures and a speck for each mesh that is only drawn."""
     root = ET.fromstring(xml)
+    _remove_visuals(root)
+    return ET.tostring(root, encoding="unicode")
+
+
+def _remove_visuals(root: ET.Element) -> None:
     for geom in root.iterfind(".//geom[@mesh][@group='1'][@contype='0'][@conaffinity='0']"):
         del geom.attrib["mesh"]
         geom.attrib.update(type="sphere", size="0.001")
@@ -68,7 +69,6 @@ def without_visuals(xml: str) -> str:
     for assets in root.iterfind("asset"):
         meshes = [mesh for mesh in assets.iterfind("mesh") if mesh.get("name") in used]
         assets[:] = meshes + assets.findall("hfield")
-    return ET.tostring(root, encoding="unicode")
 
 
 def _take_poses(root: ET.Element) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -77,24 +77,49 @@ def _take_poses(root: ET.Element) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     for body in root.iterfind("worldbody/body[@name]"):
         name = body.attrib["name"]
         if name.endswith(OBJECT_SUFFIX) and body.attrib.keys() <= {"name", "pos", "quat"}:
-            position = np.array(body.attrib.pop("pos", "0 0 0").split(), float).reshape(3)
-            rotation = np.array(body.attrib.pop("quat", "1 0 0 0").split(), float).reshape(4)
+            try:
+                position = np.array(body.attrib.pop("pos", "0 0 0").split(), float).reshape(3)
+                rotation = np.array(body.attrib.pop("quat", "1 0 0 0").split(), float).reshape(4)
+            except ValueError as error:
+                raise AffordwireError(f"its scene is damaged at {name} ({error}).") from error
             poses[name] = position, rotation
     return poses
 
 
-@lru_cache(maxsize=2)
-def _compile(xml: str, visuals: bool) -> Scene:
+def _parse(xml: str, folder: Path) -> ET.Element:
+    """The scene's tree, with this machine's path for each asset that it has."""
+    if len(xml) > MAX_XML_BYTES:
+        raise AffordwireError("its scene is over the limit of 16 MiB of XML.")
+    try:
+        root = ET.fromstring(xml)
+    except (ET.ParseError, ValueError) as error:
+        raise AffordwireError(f"its scene is damaged ({error}). Restore the file.") from error
+    for asset in root.iterfind(ASSETS):
+        recorded = asset.attrib["file"]
+        try:
+            asset.set("file", str(find_asset(recorded)))
+        except AffordwireError:
+            if (folder / recorded).is_file():
+                asset.set("file", str((folder / recorded).absolute()))
+    return root
+
+
+def _require_files(root: ET.Element) -> None:
+    for asset in root.iterfind(ASSETS):
+        find_asset(asset.attrib["file"])
+
+
+def _compile(root: ET.Element, visuals: bool) -> Scene:
     simulator_versions()
-    root = ET.fromstring(xml if visuals else without_visuals(xml))
-    downgrade(root)
     names = {element.get("name") for element in root.iter()}
     if missing := [name for name in (*CAMERAS, GRIP_SITE, HAND_BODY) if name not in names]:
         raise AffordwireError(f"its scene has no {missing[0]}. Only LIBERO's Panda is supported.")
-    for asset in root.iterfind("asset/*[@file]"):
-        asset.set("file", str(find_asset(asset.attrib["file"])))
+    downgrade(root)
+    if not visuals:
+        _remove_visuals(root)
+    _require_files(root)
     try:
         return Scene(mujoco.MjModel.from_xml_string(ET.tostring(root, encoding="unicode")))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())
         raise AffordwireError(f"MuJoCo cannot build its scene ({cause}).") from error
