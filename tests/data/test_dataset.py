@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import Dataset, DatasetSettings, EpisodeInfo, finish, write_episode
-from affordwire.data.episodes import Origin
+from affordwire.data.episodes import Origin, read_table
 from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from tests.data import damage
@@ -47,6 +48,22 @@ def test_another_robot_is_read_back_as_written(tmp_path, robot):
     np.testing.assert_allclose(dataset.chunks([1], 4)[0], arrays["actions"][[2, 3, 4, 4]], 1e-6)
     np.testing.assert_allclose(dataset.frames["state"], arrays["states"][::2], 1e-6)
     np.testing.assert_allclose(dataset.frames["targets"], arrays["targets"][::2], 1e-6)
+
+
+def test_jpeg_frames_are_close_to_the_lossless_ones(tmp_path):
+    exact, jpeg = (write_dataset(tmp_path / str(q), 64, 1, 3, q).images([2, 0]) for q in (None, 90))
+    assert 0 < abs(exact.astype(int) - jpeg).mean() < 1.5
+
+
+def test_reading_holds_no_frames_in_memory(tmp_path):
+    root = write_dataset(tmp_path, size=64, episodes=4, steps=200).root
+    tracemalloc.start()
+    dataset = Dataset(root)
+    for sample in range(len(dataset)):
+        dataset.images([sample])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1e6  # The frames take 20 MB.
 
 
 def test_arrays_of_another_robot_are_refused(tmp_path):
@@ -146,6 +163,29 @@ def test_damage_to_format_1_is_noticed(released, name, pattern, harm):
     harm(min((released / name).glob(pattern)))
     with pytest.raises(AffordwireError, match="affordwire prepare"):
         read_all(released / name)
+
+
+@pytest.mark.parametrize("name", ["episodes/a.npz", "frames.npy", "dataset.json"])
+def test_a_changed_byte_is_refused_or_changes_nothing(tmp_path, name):
+    def read():
+        if name.endswith(".npz"):
+            table = read_table(tmp_path, SETTINGS, "a")
+            return table.frames.tobytes(), table.actions.tobytes(), table.origin
+        dataset = Dataset(tmp_path)
+        return dataset.frames.tobytes(), dataset.episodes, dataset.settings, dataset.embodiment
+
+    finish(tmp_path, SETTINGS, [write(tmp_path, "a")[0]], {}, ROVER)
+    whole, content, refused = read(), (tmp_path / name).read_bytes(), 0
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        changed = bytearray(content)
+        changed[random.integers(len(content))] ^= 1 << random.integers(8)
+        (tmp_path / name).write_bytes(changed)
+        try:
+            assert read() == whole
+        except AffordwireError:
+            refused += 1
+    assert refused > 100
 
 
 def test_a_later_format_is_refused(tmp_path):

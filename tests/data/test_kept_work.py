@@ -99,6 +99,29 @@ def test_with_every_episode_gone_all_are_made_again(run):
     assert (content(mended), drawn) == (before, sum(FRAMES))
 
 
+def test_episodes_outlive_every_other_file(run):
+    dataset, _ = run()
+    before = content(dataset)
+    for path in dataset.root.glob("*.*"):
+        damage.zero(path)
+    with pytest.raises(AffordwireError, match=r"no readable prepare\.json"):
+        run(frame_stride=9)
+    mended, drawn = run()
+    assert (content(mended), drawn) == (before, 0)
+
+
+def test_any_history_of_commands_and_damage_ends_in_the_same_dataset(run, tmp_path):
+    fresh = content(run(out=tmp_path / "fresh")[0])
+    random = np.random.default_rng(0)
+    for _ in range(12):
+        left_out = [f"*:demo_{number}" for number in random.choice(3, random.integers(3), False)]
+        dataset, _ = run(exclude=left_out, per_task=int(random.integers(1, 4)))
+        content(dataset)
+        for path in random.choice(sorted(dataset.root.rglob("[!.]*.*")), 2, replace=False):
+            random.choice([damage.truncate, damage.zero, damage.remove])(path)
+    assert content(run()[0]) == fresh
+
+
 def test_a_full_disk_loses_nothing(run, tmp_path, monkeypatch):
     write, calls = maker.write_table, []
 

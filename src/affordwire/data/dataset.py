@@ -22,6 +22,7 @@ from affordwire.data.manifest import (
     damaged,
     fingerprint,
     read_manifest,
+    reading_arrays,
     write_manifest,
 )
 from affordwire.embodiment import PANDA, Embodiment
@@ -29,6 +30,8 @@ from affordwire.errors import AffordwireError
 from affordwire.files import atomic
 
 __all__ = ["Dataset", "DatasetSettings", "EpisodeInfo", "finish", "write_episode"]
+
+Samples = Sequence[int | np.integer] | Int[np.ndarray, " n"]
 
 TABLES = FRAMES, ACTIONS, CHECKSUMS = "frames.npy", "actions.npy", "checksums.npy"
 
@@ -82,9 +85,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def images(
-        self, samples: Sequence[int] | Int[np.ndarray, " n"]
-    ) -> UInt8[np.ndarray, "n view size size 3"]:
+    def images(self, samples: Samples) -> UInt8[np.ndarray, "n view size size 3"]:
         """The samples' RGB views, in the order of the embodiment's cameras.
 
         Raises:
@@ -99,9 +100,7 @@ class Dataset:
             np.stack(frame, out=images[row])
         return images
 
-    def chunks(
-        self, samples: Sequence[int] | Int[np.ndarray, " n"], length: int
-    ) -> Float[np.ndarray, "n chunk action"]:
+    def chunks(self, samples: Samples, length: int) -> Float[np.ndarray, "n chunk action"]:
         """The `length` actions that follow each sample. Past an episode's end, its last repeats."""
         rows = self.frames[samples]
         steps = rows["step"][:, None] + np.arange(length)
@@ -109,12 +108,8 @@ class Dataset:
 
     def _table(self, name: str, manifest: Manifest) -> np.ndarray:
         path = self.root / name
-        try:
+        with reading_arrays(path):
             table = np.asarray(np.lib.format.open_memmap(path, "r"))
-        except FileNotFoundError:
-            raise damaged(path, "it is missing") from None
-        except ValueError as error:
-            raise damaged(path, error) from error
         if manifest.format_version > 1 and array_checksum(table) != manifest.tables.get(name):
             raise damaged(path, "it does not match its checksum")
         return table

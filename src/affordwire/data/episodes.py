@@ -7,7 +7,6 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt8, UInt64
@@ -20,6 +19,7 @@ from affordwire.data.manifest import (
     array_checksum,
     damaged,
     json_checksum,
+    reading_arrays,
 )
 from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
@@ -164,30 +164,16 @@ def write_table(root: Path, settings: DatasetSettings, key: str, table: EpisodeT
 def read_table(root: Path, settings: DatasetSettings, key: str) -> EpisodeTable:
     """An episode's table, checked. One of format 1 gets its checksums from the frames."""
     path = table_file(root, key)
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-            frames, actions = stored["frames"], stored["actions"]
-            if stored.keys() == {"frames", "actions"}:
-                checksums = take_checksums(frame_file(root, key), frames["sizes"], settings)
-                return EpisodeTable(frames, actions, checksums, UNKNOWN)
-            origin = Origin(**json.loads(str(stored["origin"])))
-            table = EpisodeTable(frames, actions, stored["checksums"], origin)
-            checksum = str(stored["checksum"])
-    except PermissionError:
-        raise
-    except (
-        OSError,
-        BadZipFile,
-        EOFError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise damaged(path, error) from error
-    if checksum != _checksum(table, key, settings):
-        raise damaged(path, "it does not match its checksum")
-    return table
+    with reading_arrays(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+        frames, actions = stored["frames"], stored["actions"]
+        if stored.keys() == {"frames", "actions"}:
+            checksums = take_checksums(frame_file(root, key), frames["sizes"], settings)
+            return EpisodeTable(frames, actions, checksums, UNKNOWN)
+        origin = Origin(**json.loads(str(stored["origin"])))
+        table = EpisodeTable(frames, actions, stored["checksums"], origin)
+        if str(stored["checksum"]) != _checksum(table, key, settings):
+            raise damaged(path, "it does not match its checksum")
+        return table
 
 
 def _checksum(table: EpisodeTable, key: str, settings: DatasetSettings) -> str:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -136,3 +138,16 @@ def array_checksum(array: np.ndarray) -> str:
 
 def damaged(path: Path, cause: object) -> AffordwireError:
     return AffordwireError(f"{path} is damaged ({cause}). {PREPARE_AGAIN}")
+
+
+@contextmanager
+def reading_arrays(path: Path) -> Iterator[None]:
+    """Report a failure to read one of NumPy's files as damage."""
+    try:
+        yield
+    except (AffordwireError, PermissionError):
+        raise
+    except FileNotFoundError:
+        raise damaged(path, "it is missing") from None
+    except Exception as error:  # NumPy parses headers as Python, which can fail in many ways.
+        raise damaged(path, error) from error

@@ -29,8 +29,10 @@ SAME_PIXELS = 0.25
 """The mean difference, of 255, under which two frames count as one renderer's."""
 
 
-def whole_table(root: Path, recipe: Recipe, episode: Selected) -> EpisodeTable | None:
+def whole_table(root: Path, recipe: Recipe | None, episode: Selected) -> EpisodeTable | None:
     """The episode's table, if it and each of its frames are as this recipe made them."""
+    if recipe is None:
+        return None
     key = episode.info.key
     try:
         table = read_table(root, recipe.settings, key)
@@ -69,26 +71,24 @@ def recipe_for_rendering(
     """
     here = Recipe(settings, simulator_versions(), describe_renderer(), assets_fingerprint())
     pairs = list(zip(episodes, tables, strict=True))
-    staying = finished_keys(root) - {episode.info.key for episode, table in pairs if table is None}
-    if found is None or not staying:
+    whole = [(episode, table) for episode, table in pairs if table is not None]
+    missing = {episode.info.key for episode, table in pairs if table is None}
+    if found is None or finished_keys(root) <= missing:
         return here
     if found.renderer is None:
-        whole = [(episode, table) for episode, table in pairs if table is not None]
         probes = whole[:: len(whole) // PROBES + 1]
         with closing(EpisodeMaker(root, settings)) as maker:
-            if probes and all(_drawn_alike(root, settings, maker, *probe) for probe in probes):
-                return found
-        cause = "by an earlier affordwire, and none of these demos shows that they match today's"
-    elif changes := list(
-        differences(asdict(found), asdict(replace(here, settings=found.settings)))
-    ):
-        cause = f"in another way ({'; '.join(changes)})"
+            alike = probes and all(_drawn_alike(root, settings, maker, *one) for one in probes)
+        changes = [] if alike else ["by an earlier affordwire, whose pixels were not matched here"]
     else:
-        return found
-    raise AffordwireError(
-        f"The frames in {root} were drawn {cause}. One dataset never mixes renderers or assets: "
-        "go on where it was begun, or choose another --out."
-    )
+        changes = list(differences(asdict(replace(found, settings=settings)), asdict(here)))
+    if changes:
+        raise AffordwireError(
+            f"{len(missing)} episodes need rendering, but those in {root} were made in another "
+            f"way ({'; '.join(changes)}), and a dataset never mixes renderers or assets. To render "
+            f"all of them anew, choose another --out, or delete {root / 'episodes'}."
+        )
+    return found
 
 
 def _drawn_alike(

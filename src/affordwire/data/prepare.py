@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def prepare(
             else's files or episodes that were made otherwise.
     """
     out = Path(out)
-    if found := read_recipe(out):
+    if found := read_recipe(out, settings):
         require_settings(out, found, settings)
     if modules:
         import_modules(modules)
@@ -58,9 +59,7 @@ def prepare(
     files = list_demos(demos, exclude, modules, problems)
     episodes = select(files, settings.per_task, out, problems)
     with ThreadPoolExecutor(READING_THREADS) as pool:
-        tables = list(
-            pool.map(lambda one: whole_table(out, found, one) if found else None, episodes)
-        )
+        tables = list(pool.map(partial(whole_table, out, found), episodes))
     missing = [episode for episode, table in zip(episodes, tables, strict=True) if table is None]
     for episode in missing:
         with problems.catch(episode.file.path, episode.info.demo):

@@ -33,12 +33,13 @@ def select(
     """The first `per_task` demos of each task. A copy counts once, and an idle demo not at all."""
     selected: dict[tuple[str, str, str], Selected] = {}
     keys = set[str]()
-    counts = Counter[tuple[str, str]]()
+    counts = Counter[tuple[str, str, str]]()
     for file in sorted(files, key=lambda file: (file.task.suite, file.task.index, file.path)):
         task = file.task
+        of_task = task.suite, task.name, task.instruction
         source = shareable(file.path) or Path(file.path.parent.name, file.path.name)
         for name in file.names:
-            if counts[task.suite, task.name] == per_task:
+            if counts[of_task] == per_task:
                 break
             with problems.catch(file.path, name):
                 recording = read_recording(file, name)
@@ -55,7 +56,7 @@ def select(
                 )
                 selected[identity] = Selected(file, info, actions)
                 keys.add(key)
-                counts[task.suite, task.name] += 1
+                counts[of_task] += 1
     return list(selected.values())
 
 
