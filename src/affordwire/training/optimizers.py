@@ -57,35 +57,41 @@ class Muon(Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """Matrices of one shape, or of its transpose, are made orthogonal as one batch."""
+        alike = defaultdict(list)
         for group in self.param_groups:
-            alike = defaultdict(list)
             for parameter in group["params"]:
-                alike[parameter.shape].append(parameter)
-            for shape, parameters in alike.items():
-                updates = orthogonalise(torch.stack([self._ahead(p) for p in parameters]))
-                rate = group["lr"] * 0.2 * math.sqrt(max(updates.shape[1:]))
-                for parameter, update in zip(parameters, updates, strict=True):
-                    parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                    parameter.sub_(update.reshape(shape), alpha=rate)
+                direction = self._direction(parameter)
+                alike[_wide(direction).shape].append((parameter, direction, group))
+        for (_, columns), members in alike.items():
+            updates = orthogonalise(torch.stack([_wide(direction) for _, direction, _ in members]))
+            for (parameter, direction, group), update in zip(members, updates, strict=True):
+                _wide(direction).copy_(update)
+                parameter.mul_(1 - group["lr"] * group["weight_decay"])
+                parameter.sub_(direction, alpha=group["lr"] * 0.2 * math.sqrt(columns))
 
-    def _ahead(self, parameter: Any) -> Tensor:
+    def _direction(self, parameter: Any) -> Tensor:
         state = self.state[parameter]
         if not state:
             state["exp_avg"] = torch.zeros_like(parameter)
         state["exp_avg"].lerp_(parameter.grad, 1 - self.MOMENTUM)
-        return parameter.grad.lerp(state["exp_avg"], self.MOMENTUM).flatten(1)
+        return parameter.grad.lerp(state["exp_avg"], self.MOMENTUM).contiguous()
 
 
 def orthogonalise(matrices: Float[Tensor, "n row column"]) -> Float[Tensor, "n row column"]:
     """Bring singular values near 1, by five Newton-Schulz steps with Muon's coefficients."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
     for _ in range(5):
         gram = matrices @ matrices.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
     return matrices
+
+
+def _wide(weight: Tensor) -> Tensor:
+    """A view as a matrix with no more rows than columns, whose Gram matrix is the smaller."""
+    matrix = weight.flatten(1)
+    return matrix.mT if len(matrix) > matrix.shape[1] else matrix
 
 
 def _matrices(network: Network) -> set[Tensor]:
