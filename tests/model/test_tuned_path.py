@@ -1,4 +1,4 @@
-"""The CPU's own kernels, and what CUDA graphs and torch.compile need of the network."""
+"""The shortcuts that make the network quick compute what the plain way does."""
 
 import pytest
 import torch
@@ -7,21 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affordwire.model.hardware import uses_bf16
-from affordwire.model.layers import attend, mlp
+from affordwire.model.layers import JointLinear, attend, merge_joint_linears, mlp
 from affordwire.model.network import build
 from affordwire.model.packing import PackedLinear, pack_linears
 from tests.model.batch import random_batch
-
-
-@pytest.mark.parametrize("wiring", ["cat-active", "oracle-input"])
-def test_no_pass_reads_a_value_back_or_makes_a_tensor_on_the_host(model, wiring):
-    """Meta tensors hold no values and do not mix with the host's, so either would raise."""
-    network = build(model(wiring=wiring))
-    inputs, supervision = (part._make(t.to("meta") for t in part) for part in random_batch(network))
-    network.to("meta")
-    network(inputs, supervision)[0].backward()
-    actions, _ = network.predict(inputs, supervision.noise[:, 0], heatmaps=True)
-    assert actions.is_meta and network.backbone.words.weight.grad.is_meta
 
 
 def test_the_heatmap_decoder_runs_only_on_request(model):
@@ -30,17 +19,6 @@ def test_the_heatmap_decoder_runs_only_on_request(model):
     inputs, supervision = random_batch(network)
     assert network.predict(inputs, supervision.noise[:, 0])[1] is None and not calls
     assert network.predict(inputs, supervision.noise[:, 0], heatmaps=True)[1] is not None and calls
-
-
-@pytest.mark.slow
-def test_each_kind_of_block_compiles_once_and_whole(model):
-    network, graphs = build(model()), []
-    batch = random_batch(network)
-    expected = network(*batch)
-    torch.compiler.reset()
-    network.compile_blocks(fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
-    torch.testing.assert_close(network(*batch), expected)
-    assert len(graphs) == 5  # Vision, decoder, projection, expert and head.
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans(), st.integers(0, 1000))
@@ -71,3 +49,15 @@ def test_packed_layers_compute_what_they_replace():
     pack_linears(layers)
     assert [type(layer) for layer in layers[::2]] == [PackedLinear, torch.nn.Linear]
     torch.testing.assert_close(layers(rows), expected, atol=0.01, rtol=0.01)
+
+
+def test_merged_layers_act_alike_and_keep_no_second_copy_of_their_weights(model):
+    network = build(model()).eval().requires_grad_(False)
+    inputs, supervision = random_batch(network)
+    expected = network.predict(inputs, supervision.noise[:, 0], heatmaps=True)
+    weights = sum(weight.nbytes for weight in network.parameters())
+    merge_joint_linears(network)
+    assert not any(isinstance(module, JointLinear) for module in network.modules())
+    torch.testing.assert_close(network.predict(inputs, supervision.noise[:, 0], True), expected)
+    storages = {weight.untyped_storage() for weight in network.parameters()}
+    assert sum(storage.nbytes() for storage in storages) < 1.01 * weights

@@ -84,10 +84,16 @@ class Backbone(nn.Module, ABC):
         pooled = (text[:, -prompts.shape[1] :] * words[..., None]).sum(1) / count
         return Encoding(hidden, mask, pooled)
 
-    def run(self, block: nn.Module, *arguments: Any, **keywords: Any) -> Tensor:
+    def run(self, block: nn.Module, tokens: Tensor, *arguments: Any) -> Tensor:
+        """Apply a block. In mixed-precision training the residual stream is bf16, to save time."""
+        device = tokens.device.type
+        if self.training and device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
+            tokens = tokens.to(torch.get_autocast_dtype(device))
         if self.recompute and torch.is_grad_enabled():
-            return checkpoint(block, *arguments, use_reentrant=False, **keywords)
-        return block(*arguments, **keywords)
+            return checkpoint(
+                block, tokens, *arguments, use_reentrant=False, preserve_rng_state=False
+            )
+        return block(tokens, *arguments)
 
     def _checked(self, instruction: str) -> list[int]:
         tokens = self.tokenize(instruction.strip()) if len(instruction) <= MAX_CHARACTERS else []

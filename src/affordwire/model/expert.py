@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from affordwire.model.config import ModelConfig
-from affordwire.model.layers import attend, mlp, sinusoidal_embedding, split_heads
+from affordwire.model.layers import JointLinear, attend, mlp, sinusoidal_embedding, split_heads
 
 TIME_EMBEDDING_WIDTH = 64
 
@@ -101,6 +101,10 @@ class Projection(nn.Sequential):
         nn.init.kaiming_normal_(linear.weight, nonlinearity="linear")
         super().__init__(nn.LayerNorm(hidden_width), linear)
 
+    def forward(self, hidden: Tensor) -> Tensor:  # torch.compile can skip an inherited `forward`.
+        norm, linear = self
+        return linear(norm(hidden))
+
 
 class Block(nn.Module):
     """One attention, over a backbone layer's tokens and the chunk's own, and then an MLP."""
@@ -110,14 +114,17 @@ class Block(nn.Module):
         width, self.attention_size = config.expert_width, config.attention_size
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width, bias=False)
+        self.query_key_value = JointLinear(self.query, self.key_value)
         self.output = nn.Linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp = mlp(width, config.expert_mlp, width)
 
     def forward(self, tokens: Tensor, timing: Tensor, context: Tensor, visible: Tensor) -> Tensor:
         normed = timed_norm(tokens, timing).flatten(1, 2)
-        (query,) = split_heads(self.query(normed), 1, self.attention_size)
-        packed = torch.cat([context, self.key_value(normed)], dim=1)
+        width = tokens.shape[-1]
+        query, own = self.query_key_value(normed).split([width, 2 * width], dim=-1)
+        (query,) = split_heads(query, 1, self.attention_size)
+        packed = torch.cat([context, own], dim=1)
         key, value = split_heads(packed, 2, self.attention_size)
         tokens = tokens + self.output(attend(query, key, value, visible)).view_as(tokens)
         return tokens + self.mlp(self.mlp_norm(tokens))

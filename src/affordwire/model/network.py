@@ -90,8 +90,7 @@ class Network(nn.Module):
 
     def compile_blocks(self, **options: Any) -> None:
         """Compile each kind of repeated block once, which is far quicker than the whole."""
-        blocks = [*self.backbone.blocks(), *self.expert.projections, *self.expert.blocks]
-        for block in [*blocks, self.wiring.head] if self.wiring else blocks:
+        for block in [*self.backbone.blocks(), *self.expert.projections, *self.expert.blocks]:
             block.compile(**options)
 
     def _observe(

@@ -1,31 +1,34 @@
 """A trained network behind NumPy arrays: observations in, actions and heatmaps out."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from jaxtyping import Float, UInt8
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation, Policy, Prediction
 from affordwire.model.checkpoint import Provenance
+from affordwire.model.collate import as_array, collate
 from affordwire.model.config import Precision
-from affordwire.model.graphs import Graphs, Outputs
-from affordwire.model.hardware import choose_device, uses_bf16
+from affordwire.model.graphs import Graphs, Outputs, batch_bucket
+from affordwire.model.hardware import choose_device, uses_bf16, worth_compiling
+from affordwire.model.layers import merge_joint_linears
 from affordwire.model.network import Inputs, Network
 from affordwire.model.packing import pack_linears
 
-MAX_SIDE = 2048
 PROMPT_BUCKET = 32  # Holds every LIBERO instruction, so a batch's shape is not its members' doing.
 
 
 class TrainedPolicy(Policy):
-    """What `affordwire.load` returns. It takes the network over, and may round its weights."""
+    """What `affordwire.load` returns. It takes the network over, and may round its weights.
+
+    On a GPU it replays CUDA graphs, one for each of a few batch sizes. The first call at a size
+    captures its graph, unless `warm_up` has. Call it from one thread at a time.
+    """
 
     bf16: bool
     parameter_count: int
@@ -36,7 +39,7 @@ class TrainedPolicy(Policy):
         provenance: Provenance,
         device: str = "auto",
         precision: Precision = "auto",
-        compile: bool = False,
+        compile: bool | None = None,
     ) -> None:
         config = network.config
         self.embodiment, self.stateless = network.embodiment, True
@@ -50,16 +53,9 @@ class TrainedPolicy(Policy):
         self._device = choose_device(device)
         self.device = str(self._device)
         self.bf16 = uses_bf16(precision, self._device)
-        if self.bf16:  # Round once the weights that autocast would round at every call.
-            for module in network.modules():
-                if isinstance(module, nn.Linear | nn.Conv2d):
-                    module.bfloat16()
-        self.network = network.to(self._device).eval().requires_grad_(False)
-        self._graphs = Graphs(self._device) if self._device.type == "cuda" else None
-        if compile:
-            network.compile_blocks()
-        elif self.bf16 and self._device.type == "cpu" and uses_bf16("auto", self._device):
-            pack_linears(network)
+        self.graphs = Graphs(self._device) if self._device.type == "cuda" else None
+        self.compiled = worth_compiling(network, self._device) if compile is None else compile
+        self.network = self._prepare(network)
 
     def act(
         self,
@@ -69,92 +65,102 @@ class TrainedPolicy(Policy):
         *,
         heatmaps: bool = True,
     ) -> Prediction:
-        """Predict from the third-person and the wrist view: uint8 RGB squares of any one size."""
-        state = None if state is None else np.asarray(state)
-        return self.act_batch([Observation(np.asarray(images), instruction, state)], heatmaps)[0]
+        """Predict one chunk of actions.
 
-    @torch.no_grad()
+        Args:
+            images: The third-person and the wrist view, as uint8 RGB squares of any one size.
+            instruction: The task, in at most 128 tokens.
+            state: The robot's state, if the policy `needs_state`.
+            heatmaps: Also return the head's heatmaps, if there is a head.
+
+        Raises:
+            AffordwireError: If an argument has another form.
+        """
+        state = None if state is None else as_array(state, "state")
+        seen = Observation(as_array(images, "images"), instruction, state)
+        return self.act_batch([seen], heatmaps)[0]
+
     def act_batch(
         self, observations: Sequence[Observation], heatmaps: bool = False
     ) -> list[Prediction]:
-        if not observations:
+        count = len(observations)
+        if not count:
             return []
-        tensors = self._collate(observations)
-        predict = partial(self._predict, heatmaps=heatmaps)
-        if self._graphs is None:
-            actions, maps = predict(*(tensor.to(self._device) for tensor in tensors))
-        else:
-            silenced = self.network.wiring is not None and self.network.wiring.silenced
-            actions, maps = self._graphs.run(predict, tensors, variant=(heatmaps, silenced))
-        chunks = actions.cpu().numpy()
-        if maps is None:
+        # A graph captured in a caller's inference mode could not be replayed outside it.
+        with torch.inference_mode(False), torch.no_grad():
+            if self.graphs is None:
+                actions, maps = self._compute(observations, heatmaps)
+            else:
+                actions, maps = self._replay(self.graphs, observations)
+        chunks = actions[:count].cpu().numpy()
+        if maps is None or not heatmaps:
             return [Prediction(chunk) for chunk in chunks]
-        return list(map(Prediction, chunks, maps.cpu().numpy()))
+        return list(map(Prediction, chunks, maps[:count].cpu().numpy()))
 
-    def zero_bridge(self) -> AbstractContextManager[None]:
-        """Within this context the head still runs, but the bridge carries zeros."""
+    def warm_up(self, batch: int) -> None:
+        """On a GPU, compile and capture all that batches of up to `batch` observations need."""
+        if self.graphs is None:
+            return
+        side, views = self.rendering.size, len(self.embodiment.cameras)
+        images = np.zeros((views, side, side, 3), np.uint8)
+        blank = Observation(images, "wait", np.zeros(len(self.embodiment.state)), np.zeros(2))
+        # From the largest down, so that the later graphs fit in the memory of the first.
+        sizes = sorted({batch_bucket(size) for size in range(2, batch + 1)}, reverse=True)
+        for size in [1, *sizes]:
+            self.act_batch([blank] * size)
+
+    @contextmanager
+    def zero_bridge(self) -> Iterator[None]:
+        """Within this context the head still runs, but the bridge carries zeros.
+
+        The policy then has another fingerprint, so its results do not mix with the intact one's.
+        """
         if self.network.wiring is None:
             raise AffordwireError(
                 f"A {self.network.config.wiring} policy has no bridge. Leave out --zero-bridge."
             )
-        return self.network.wiring.zero_bridge()
+        intact = self.fingerprint
+        self.fingerprint = intact and f"{intact}+zero-bridge"
+        try:
+            with self.network.wiring.zero_bridge():
+                yield
+        finally:
+            self.fingerprint = intact
+
+    def _prepare(self, network: Network) -> Network:
+        if self.bf16:  # Round once the weights that autocast would round at every call.
+            for module in network.modules():
+                if isinstance(module, nn.Linear | nn.Conv2d):
+                    module.bfloat16()
+        network.to(self._device).eval().requires_grad_(False)
+        merge_joint_linears(network)
+        if self.compiled:
+            network.compile_blocks()
+        elif self.bf16 and self._device.type == "cpu" and uses_bf16("auto", self._device):
+            pack_linears(network)
+        return network
+
+    def _compute(self, observations: Sequence[Observation], heatmaps: bool) -> Outputs:
+        multiple = 1 if len(observations) == 1 and not self.compiled else PROMPT_BUCKET
+        inputs, noise = collate(observations, self.network, self.rendering.size, multiple)
+        tensors = [tensor.to(self._device) for tensor in (*inputs, noise)]
+        return self._predict(*tensors, heatmaps=heatmaps)
+
+    def _replay(self, graphs: Graphs, observations: Sequence[Observation]) -> Outputs:
+        """Every graph makes heatmaps: that costs little, and halves the number of graphs."""
+        padding = [observations[0]] * (batch_bucket(len(observations)) - len(observations))
+        inputs, noise = collate(
+            [*observations, *padding], self.network, self.rendering.size, PROMPT_BUCKET
+        )
+        silenced = self.network.wiring is not None and self.network.wiring.silenced
+        return graphs.run(partial(self._predict, heatmaps=True), [*inputs, noise], silenced)
 
     def _predict(self, *tensors: Tensor, heatmaps: bool) -> Outputs:
-        with torch.autocast(self._device.type, torch.bfloat16, self.bf16, cache_enabled=False):
-            return self.network.predict(Inputs(*tensors[:-1]), tensors[-1], heatmaps)
-
-    def _collate(self, observations: Sequence[Observation]) -> list[Tensor]:
-        """The fields of `Inputs`, then the noise."""
-        alone = len(observations) == 1 and self._graphs is None
-        prompts = self.network.backbone.prompts(
-            [seen.instruction for seen in observations], 1 if alone else PROMPT_BUCKET
-        )
-        rows = [
-            (self._frames(seen), self._state(seen), self._oracle(seen), self._noise(seen))
-            for seen in observations
-        ]
-        images, *rest = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
-        return [images, prompts, *rest]
-
-    def _frames(self, seen: Observation) -> UInt8[np.ndarray, "view side side 3"]:
-        """The views at the size of the training frames."""
-        images, size = seen.images, self.rendering.size
-        side = images.shape[1] if images.ndim == 4 else 0
-        shaped = (
-            images.shape == (len(self.embodiment.cameras), side, side, 3) and 0 < side <= MAX_SIDE
-        )
-        if images.dtype != np.uint8 or not shaped:
-            raise AffordwireError(
-                f"The images are {images.dtype} of shape {images.shape}. Give uint8 of shape "
-                f"(2, side, side, 3), the third-person view first, at most {MAX_SIDE} px a side."
-            )
-        if side == size:
-            return images
-        planes = torch.from_numpy(images.copy()).permute(0, 3, 1, 2)
-        planes = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
-        return planes.permute(0, 2, 3, 1).numpy()
-
-    def _state(self, seen: Observation) -> Float[np.ndarray, " state"]:
-        size = len(self.embodiment.state)
-        state = np.asarray(seen.state if self.needs_state else np.zeros(size), np.float32)
-        if state.shape != (size,) or not np.isfinite(state).all():
-            raise AffordwireError(
-                f"This policy needs the robot's state as {size} finite numbers: the hand's "
-                f"position, its axis-angle rotation and the two fingers. It got {seen.state!r:.80}."
-            )
-        return state
-
-    def _oracle(self, seen: Observation) -> Float[np.ndarray, "2"]:
-        oracle = np.asarray(seen.oracle if self.needs_oracle else np.zeros(2), np.float32)
-        if oracle.shape != (2,):
-            raise AffordwireError(
-                "An oracle-input policy needs the oracle's point, which only the simulator "
-                "knows. Run it with `affordwire eval`."
-            )
-        return oracle
-
-    def _noise(self, seen: Observation) -> Float[np.ndarray, "chunk action"]:
-        random = np.random.default_rng(seen.noise_key)
-        return random.standard_normal(
-            (self.network.config.chunk, len(self.embodiment.actions)), np.float32
-        )
+        inputs, noise = Inputs(*tensors[:-1]), tensors[-1]
+        # Compiling again for a rare long instruction would stall a server for many seconds.
+        unfused = self.compiled and inputs.prompts.shape[1] > PROMPT_BUCKET
+        with (
+            torch.compiler.set_stance("force_eager") if unfused else nullcontext(),
+            torch.autocast(self._device.type, torch.bfloat16, self.bf16, cache_enabled=False),
+        ):
+            return self.network.predict(inputs, noise, heatmaps)

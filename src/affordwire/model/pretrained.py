@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from tokenizers import Tokenizer
-from torch import Tensor
+from torch import Tensor, nn
 
 from affordwire.model.backbone import MAX_TOKENS, Backbone
+from affordwire.model.decoder import DecoderBlock
+from affordwire.model.layers import signed
 
 TEXT_ROOM = 2 * MAX_TOKENS  # The longest instruction, with its suffix and its padding.
 
@@ -27,7 +29,9 @@ class Pretrained(Backbone):
     def __init__(self, decoder: Any, description: dict[str, Any], grid: int) -> None:
         super().__init__()
         self.description, self.suffix = description, description["suffix"]
-        self.words, self.layers, self.norm = decoder.embed_tokens, decoder.layers, decoder.norm
+        self.words = decoder.embed_tokens
+        self.layers = nn.ModuleList(DecoderBlock(layer) for layer in decoder.layers)
+        self.norm = decoder.norm
         self.width, self.depth = self.words.embedding_dim, len(self.layers)
         self._tokenizer = Tokenizer.from_str(description["tokenizer"])
         self._tokenizer.no_padding()
@@ -44,7 +48,7 @@ class Pretrained(Backbone):
             pixel_shift=(0.5 - mean) / spread,
         )
         cos, sin = decoder.rotary_emb(mean, self.rotary_positions(len(prefix) + TEXT_ROOM))
-        self.constants(cos=cos, sin=sin)
+        self.constants(cos=cos[:, :, None], sin=signed(sin)[:, :, None])
 
     @abstractmethod
     def rotary_positions(self, length: int) -> Tensor:
@@ -70,15 +74,14 @@ class Pretrained(Backbone):
     def encode(self, pixels: Tensor, text: Tensor) -> list[Tensor]:
         batch, length, width = text.shape
         seen = self.see(torch.addcmul(self.pixel_shift, pixels.flatten(0, 1), self.pixel_scale))
-        embedded, *deep = (features.reshape(batch, -1, width).to(text.dtype) for features in seen)
+        embedded, *deep = (features.reshape(batch, -1, width) for features in seen)
         places = self.positions.flatten()
-        tokens = text.index_copy(1, places, embedded)
+        tokens = text.index_copy(1, places, embedded.to(text.dtype))
         rotary = self.cos[:, :length], self.sin[:, :length]
         hidden = []
         for number, layer in enumerate(self.layers):
-            # Without a mask, the stock attention is causal and free to use its fastest kernel.
-            tokens = self.run(layer, tokens, position_embeddings=rotary, attention_mask=None)
+            tokens = self.run(layer, tokens, *rotary)
             hidden.append(tokens)
             if number < len(deep):
-                tokens = tokens.index_add(1, places, deep[number])
-        return [*hidden[:-1], self.norm(tokens)]
+                tokens = tokens.index_add(1, places, deep[number].to(tokens.dtype))
+        return [*hidden[:-1], self.norm(tokens).to(tokens.dtype)]

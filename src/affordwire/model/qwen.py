@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLVisionRotaryEmbedding
 
-from affordwire.model.layers import attend
+from affordwire.model.layers import attend, rotate, signed
 from affordwire.model.pretrained import Pretrained
 
 
@@ -27,10 +27,7 @@ class Qwen(Pretrained):
         axis = torch.arange(self.patches)
         cells = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1)
         cos, sin = Qwen3VLVisionRotaryEmbedding(config)(self.cos, self._by_token(cells[None])[0])
-        # The rotation pairs each half of a head with the other, and negates one of the two.
-        first, second = sin.chunk(2, dim=-1)
-        signed = torch.cat([-first, second], dim=-1)
-        self.constants(patch_cos=cos[:, None, None], patch_sin=signed[:, None, None])
+        self.constants(patch_cos=cos[:, None, None], patch_sin=signed(sin)[:, None, None])
 
     @staticmethod
     def fit(config: Any, image_size: int) -> int:
@@ -88,8 +85,7 @@ class VisionBlock(nn.Module):
     def forward(self, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         packed = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
         pair, value = packed.split([2, 1], dim=2)
-        swapped = pair.roll(pair.shape[-1] // 2, dims=-1)
-        pair = torch.addcmul(pair * cos.to(pair.dtype), swapped, sin.to(pair.dtype))
+        pair = rotate(pair, cos, sin)
         query, key, value = (part.transpose(1, 2) for part in (*pair.unbind(2), value[:, :, 0]))
         tokens = tokens + self.proj(attend(query, key, value))
         return tokens + self.mlp(self.norm2(tokens))
