@@ -14,14 +14,14 @@ class RuntimeConfig:
     """`auto` takes a GPU if there is one."""
     precision: Precision = "auto"
     """Of the arithmetic; master weights are fp32. `auto` is bf16 where the hardware has it."""
-    micro_batch: int = 16
-    """Most samples that a process computes at once. Accumulation makes up the batch size."""
+    micro_batch: int | None = None
+    """Most samples that a process computes at once. By default, as many as fit in memory."""
     parallel: Literal["ddp", "fsdp"] = "ddp"
     """Under torchrun: copy the model to each process, or shard it across them."""
     activation_checkpointing: bool = False
-    """Recompute the backbone's activations in the backward pass, to save memory."""
+    """Recompute the backbone's activations to save memory, even where they would fit."""
     compile: Literal["auto", "on", "off"] = "auto"
-    """Use torch.compile. `auto` does on a GPU; on a CPU it needs a C++ compiler."""
+    """Use torch.compile. `auto` does for a large model on a GPU. A CPU needs a C++ compiler."""
     loader_threads: int = 4
     """Batches read ahead, each by its own thread."""
     log_every: int = 50

@@ -12,25 +12,52 @@ from torch.distributed.fsdp import fully_shard, register_fsdp_forward_method
 from torch.distributed.tensor import DTensor
 from torch.nn.parallel import DistributedDataParallel
 
-from affordwire.model.hardware import keep_freed_memory, uses_bf16
+from affordwire.model.hardware import keep_freed_memory, uses_bf16, worth_compiling
 from affordwire.model.network import Inputs, Network, Supervision
 from affordwire.training.config import TrainConfig
 from affordwire.training.distributed import Ranks
+from affordwire.training.memory import (
+    Footprint,
+    Plan,
+    available_memory,
+    measure_activations,
+    plan_step,
+    state_bytes,
+    too_large,
+)
 from affordwire.training.optimizers import make_optimizers, schedule
 from affordwire.training.runtime import RuntimeConfig
 
+CPU_MICRO_BATCH = 16  # A larger one is no quicker on a CPU.
+
 
 class Trainer:
+    """Moves the network to its device, and chooses a micro-batch that fits there.
+
+    Args:
+        prompt_length: Tokens in the longest prompt, which decides how much memory a sample takes.
+
+    Raises:
+        AffordwireError: If a step cannot fit in the device's memory.
+    """
+
     def __init__(
-        self, network: Network, config: TrainConfig, runtime: RuntimeConfig, ranks: Ranks
+        self,
+        network: Network,
+        config: TrainConfig,
+        runtime: RuntimeConfig,
+        ranks: Ranks,
+        prompt_length: int = 32,
     ) -> None:
-        self.network, self.config, self.ranks = network.to(ranks.device).train(), config, ranks
-        self.micro_batch = runtime.micro_batch
+        self.network, self.config, self.ranks = network.train(), config, ranks
         self.bf16 = uses_bf16(runtime.precision, ranks.device)
+        self.compiled = runtime.compile == "on" or (
+            runtime.compile == "auto" and worth_compiling(network, ranks.device)
+        )
+        self.micro_batch, network.backbone.recompute = self._place(runtime, prompt_length)
         if ranks.device.type == "cpu":
             keep_freed_memory()
-        network.backbone.recompute = runtime.activation_checkpointing
-        if runtime.compile == "on" or (runtime.compile == "auto" and ranks.device.type == "cuda"):
+        if self.compiled:
             network.compile_blocks()
         self.model = _parallelise(network, runtime, ranks)
 
@@ -42,7 +69,9 @@ class Trainer:
         self._clipped_apart = [rest, head] if head else [rest]
 
     def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.ranks.device.type, torch.bfloat16, self.bf16)
+        return torch.autocast(
+            self.ranks.device.type, torch.bfloat16, self.bf16, cache_enabled=False
+        )
 
     def step(self, step: int, inputs: Inputs, supervision: Supervision) -> Float[Tensor, "3"]:
         """Learn from a batch without waiting for the device. Return both losses and the norm."""
@@ -71,6 +100,25 @@ class Trainer:
             # DDP's gradients are views of its buckets. Dropping them would bring a second copy.
             optimizer.zero_grad(set_to_none=not isinstance(self.model, DistributedDataParallel))
         return torch.stack([*losses, torch.stack(norms).norm()])
+
+    def _place(self, runtime: RuntimeConfig, prompt_length: int) -> Plan:
+        """All ranks plan for the least memory that any has, since they must take equal steps."""
+        network, ranks, draws = self.network, self.ranks, self.config.noise_draws
+        memory = -ranks.all_reduce_max(-int(available_memory(network, ranks.device)))
+        state = state_bytes(network, ranks.world_size if runtime.parallel == "fsdp" else 1)
+        if state > memory:
+            raise too_large(state, memory)
+        network.to(ranks.device)
+
+        def footprint(activation_checkpointing: bool) -> Footprint:
+            network.backbone.recompute = activation_checkpointing
+            with self.autocast():
+                kept = measure_activations(network, draws, prompt_length, self.compiled)
+            return Footprint(state + kept.fixed, kept.per_sample)
+
+        samples = self.config.batch_size // ranks.world_size
+        most = samples if ranks.device.type == "cuda" else CPU_MICRO_BATCH
+        return plan_step(footprint, memory, samples, most, runtime)
 
     def _accumulate(
         self, inputs: Inputs, supervision: Supervision, weight: float
