@@ -1,4 +1,4 @@
-"""`python -m benchmarks.policy`. It needs neither the simulator nor a download."""
+"""`python -m benchmarks.policy`. It needs no download, and only `evaluation` simulates."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +10,7 @@ import torch
 import transformers
 import tyro
 
-from affordwire.model.hardware import choose_device, uses_bf16
+from affordwire.model.hardware import choose_device, describe_device, uses_bf16
 from benchmarks.policy.parts import Part, measure
 
 
@@ -27,8 +27,7 @@ def main(
         tiny: Shrink the `paper` shape, to check in seconds that the benchmark runs.
     """
     chosen = choose_device(device)
-    threads = f"CPU, {torch.get_num_threads()} threads"
-    name = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else threads
+    name = describe_device(chosen)
     print(
         f"{name}, {'bf16' if uses_bf16('auto', chosen) else 'fp32'}, torch {torch.__version__}, "
         f"transformers {transformers.__version__}{', TINY SHAPE' if tiny else ''}\n"

@@ -9,6 +9,7 @@ import torch
 from affordwire.conventions import Rendering
 from affordwire.interface import Observation
 from affordwire.model.checkpoint import Provenance
+from affordwire.model.collate import collate
 from affordwire.model.graphs import Graphs, Outputs
 from affordwire.model.hardware import uses_bf16
 from affordwire.model.network import Network
@@ -22,52 +23,42 @@ ORIGIN = Provenance(Rendering(256), {})
 
 
 def measure(network: Network, baseline: Baseline, device: torch.device) -> list[Row]:
+    """Our policy has the defaults of `affordwire.load`."""
     gpu, bf16 = device.type == "cuda", uses_bf16("auto", device)
     images = np.random.default_rng(0).integers(0, 256, (2, 256, 256, 3), np.uint8)
     seen, frames = [Observation(images, INSTRUCTION, noise_key=(0,))], as_frames(images)
-    if gpu or bf16:
-        (reference,) = TrainedPolicy(network, ORIGIN, "cpu", "fp32").act_batch(seen)
-        baseline = deepcopy(baseline).to(device, torch.bfloat16 if bf16 else torch.float32)
-    baseline.eval()
-    policy = TrainedPolicy(network, ORIGIN, str(device), compile=gpu)
+    with torch.no_grad():
+        reference, _ = network.cpu().predict(*collate(seen, network, 256, 1))
+    baseline = deepcopy(baseline.to(device)).to(torch.bfloat16 if bf16 else torch.float32).eval()
+    policy = TrainedPolicy(network, ORIGIN, str(device))
 
     def theirs() -> None:
         with torch.autocast(device.type, torch.bfloat16, bf16):
             baseline.act(frames, INSTRUCTION)
 
-    rounds = 30 if gpu else 4
-    slow, fast, head = race(
-        theirs, lambda: policy.act_batch(seen), _head_alone(policy), rounds=rounds
-    )
-    rows = [
-        Row(
-            "Action chunk, batch 1, `paper`",
-            f"{1000 * slow:.1f} ms",
-            f"{1000 * fast:.1f} ms",
-            f"{slow / fast:.2f}x",
-            "5x, and at most 10 ms" if gpu else "1.4x",
-        ),
-        Row(
-            "Head and bridge at inference",
-            "",
-            f"{1000 * head:.2f} ms",
-            f"{head / fast:.1%}",
-            "under 3%",
-        ),
+    def ours() -> None:
+        policy.act(images, INSTRUCTION, heatmaps=gpu)
+
+    (first,) = race(ours, rounds=1, warm_up=0)
+    slow, fast, head = race(theirs, ours, _head_alone(policy), rounds=30 if gpu else 4)
+    error = np.abs(policy.act_batch(seen)[0].actions - reference[0].numpy())[:, :6].mean()
+    verdict = "agree" if error < TOLERANCE else "DISAGREE"
+    times = milliseconds(slow), milliseconds(fast), f"{slow / fast:.2f}x"
+    share = milliseconds(head), f"{head / fast:.1%}"
+    return [
+        Row("Action chunk, batch 1, `paper`", *times, "8 ms" if gpu else "1.4x"),
+        Row("Its first call", "", f"{first:.1f} s", "", ""),
+        Row("Head and bridge at inference", "", *share, "under 3%"),
+        Row("Actions against fp32 on the CPU", "", f"{error:.4f}", verdict, f"under {TOLERANCE}"),
     ]
-    if gpu or bf16:
-        error = np.abs(policy.act_batch(seen)[0].actions - reference.actions)[:, :6].mean()
-        verdict = "agree" if error < TOLERANCE else "DISAGREE"
-        rows.append(
-            Row(
-                "Actions against fp32 on the CPU", "", f"{error:.4f}", verdict, f"under {TOLERANCE}"
-            )
-        )
-    return rows
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:.2f} ms"
 
 
 def _head_alone(policy: TrainedPolicy) -> Callable[[], object]:
-    """The head and the bridge on tensors of the right shapes, run as the policy runs them."""
+    """The head and the bridge on tensors of the right shapes, unfused, which is an upper bound."""
     network, device = policy.network, torch.device(policy.device)
     backbone, wiring = network.backbone, network.wiring
     assert wiring is not None
@@ -80,7 +71,10 @@ def _head_alone(policy: TrainedPolicy) -> Callable[[], object]:
 
     @torch.no_grad()
     def run() -> Outputs:
-        with torch.autocast(device.type, torch.bfloat16, policy.bf16, cache_enabled=False):
+        with (
+            torch.compiler.set_stance("force_eager"),
+            torch.autocast(device.type, torch.bfloat16, policy.bf16, cache_enabled=False),
+        ):
             return wiring(hidden, backbone.positions, instruction, tokens).feature, None
 
     if device.type != "cuda":

@@ -7,11 +7,11 @@ from typing import Literal
 import torch
 
 from affordwire.config import PRESETS
-from benchmarks.policy import acting, learning
+from benchmarks.policy import acting, evaluating, learning
 from benchmarks.policy.folders import shape_2b, shape_tiny
 from benchmarks.policy.setup import Row, paper_pair, synthetic_dataset
 
-Part = Literal["acting", "training", "nano"]
+Part = Literal["acting", "training", "nano", "evaluation"]
 CPU_LAYERS, CPU_BATCH = 4, 4  # Training all 28 layers takes 42 GB before any activations.
 
 
@@ -25,7 +25,10 @@ def measure(part: Part, device: torch.device, folder: Path, tiny: bool) -> list[
         shape = shape_2b(CPU_LAYERS)
         config = replace(config, train=replace(config.train, batch_size=CPU_BATCH))
     sizes = {"expert_width": 64, "expert_mlp": 64, "head_width": 16} if tiny else {}
-    network, baseline = paper_pair(folder, shape_tiny() if tiny else shape, **sizes)
+    network, baseline = paper_pair(folder, shape_tiny() if tiny else shape, device, **sizes)
+    if part == "evaluation":
+        del baseline
+        return evaluating.measure(network, device, folder, tiny)
     if part == "acting":
         return acting.measure(network, baseline, device)
     dataset = synthetic_dataset(folder / "data", config.data)

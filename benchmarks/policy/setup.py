@@ -21,6 +21,8 @@ from affordwire.model.qwen import Qwen
 from benchmarks.policy.baseline import Baseline
 from benchmarks.policy.folders import INSTRUCTION, write_qwen
 
+CPU = torch.device("cpu")
+
 
 class Row(NamedTuple):
     work: str
@@ -30,14 +32,16 @@ class Row(NamedTuple):
     target: str
 
 
-def paper_pair(folder: Path, shape: dict[str, Any], **model: Any) -> tuple[Network, Baseline]:
+def paper_pair(
+    folder: Path, shape: dict[str, Any], device: torch.device = CPU, **model: Any
+) -> tuple[Network, Baseline]:
     """Our `paper` network and the baseline, on one shared set of random weights."""
     torch.manual_seed(0)
-    with no_init_weights():
+    with no_init_weights(), device:
         stock = AutoModelForImageTextToText.from_config(write_qwen(folder, shape), **LOADING)
     stock.tie_weights()
     # Drawing two billion normal numbers takes a minute. Windows on one long draw do as well here.
-    pool = 0.02 * torch.randn(1 << 24)
+    pool = 0.02 * torch.randn(1 << 24, device=device)
     for name, parameter in stock.named_parameters():
         if parameter.ndim == 1:
             parameter.data.fill_(float(name.endswith("weight")))
@@ -45,7 +49,9 @@ def paper_pair(folder: Path, shape: dict[str, Any], **model: Any) -> tuple[Netwo
         for part in parameter.data.view(-1).split(1 << 23):
             part.copy_(pool[int(torch.randint(1 << 23, ())) :][: len(part)])
     config = replace(PRESETS["paper"].model, backbone=str(folder), **model)
-    network = Network(config, Qwen(stock.model, describe(config, 2), config.image_size))
+    description = describe(config, 2)
+    with device:
+        network = Network(config, Qwen(stock.model, description, config.image_size))
     return network, Baseline(stock, AutoProcessor.from_pretrained(folder), network.expert)
 
 
