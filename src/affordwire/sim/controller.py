@@ -9,10 +9,10 @@ constraint solver is run again.
 from typing import NamedTuple
 
 import mujoco
-import numba
 import numpy as np
 from jaxtyping import Float
 
+from affordwire.sim.jit import jit
 from affordwire.sim.robot import ARM_JOINTS, GRIP_SITE
 
 STIFFNESS = 150.0
@@ -85,7 +85,7 @@ class Controller:
             self._goal[1:] = quat2mat(axisangle2quat(change[3:])) @ self._arm.rotation.reshape(3, 3)
 
 
-@numba.njit(cache=True)
+@jit
 def _actuate(
     qpos: np.ndarray,
     qvel: np.ndarray,

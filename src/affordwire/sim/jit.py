@@ -7,12 +7,18 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 from numba.misc.appdirs import AppDirs
 
 PRIVATE = 0o700
+WITHOUT_REFERENCE_COUNTS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+Record: TypeAlias = Any
+"""One element of a structured array. In compiled code its fields are attributes."""
+Scalar: TypeAlias = Any
+"""A number whose width matters, such as `np.uint64`. Numba infers its type."""
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -26,12 +32,12 @@ def jit(function: Callable[..., Any]) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Like `jit`, for a function that allocates no arrays and so needs no reference counting."""
-    return numba.njit(function, cache=True, error_model="numpy", _nrt=False)
+    return numba.njit(function, cache=True, **WITHOUT_REFERENCE_COUNTS)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A small helper of a `kernel`, compiled into each caller."""
-    return numba.njit(function, error_model="numpy", _nrt=False, forceinline=True)
+    return numba.njit(function, forceinline=True, **WITHOUT_REFERENCE_COUNTS)
 
 
 def _writable(folder: str) -> bool:
@@ -55,7 +61,7 @@ def _private_folder() -> str:
 
 def _choose_cache() -> None:
     """Numba tries NUMBA_CACHE_DIR, the source's folder and the home folder. Add a fourth."""
-    folders = numba.config.CACHE_DIR, AppDirs("numba", appauthor=False).user_cache_dir
+    folders = os.environ.get("NUMBA_CACHE_DIR"), AppDirs("numba", appauthor=False).user_cache_dir
     if not any(_writable(folder) for folder in folders if folder):
         os.environ["NUMBA_CACHE_DIR"] = _private_folder()
         numba.config.reload_config()

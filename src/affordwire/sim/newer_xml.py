@@ -34,7 +34,7 @@ def downgrade(root: ET.Element) -> None:
 def _schema() -> dict[str, set[str]]:
     """The attributes that this MuJoCo takes for each element."""
     _, *parts = re.split(r"(\w+) \(.\)", mujoco.mj_printSchema(False, False))
-    known = defaultdict(set)
+    known = defaultdict[str, set[str]](set)
     for tag, attributes in zip(parts[::2], parts[1::2], strict=True):
         known[tag].update(attributes.split())
     return dict(known)

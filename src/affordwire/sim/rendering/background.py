@@ -17,7 +17,7 @@ class Background:
     def __init__(self, view: View, geoms: int) -> None:
         self.canvas = self._blank = Canvas.blank(view.width, view.height, view.samples)
         self.holds = np.zeros(geoms, bool)
-        self._setting, self._geoms = b"", np.empty(0)
+        self._setting, self._geoms = b"", np.empty((0, 0), np.uint32)
 
     def update(
         self,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from affordwire.sim.jit import inline, kernel
+from affordwire.sim.jit import Record, Scalar, inline, kernel
 
 FRAGMENT = np.dtype([("face", "u4"), ("x", "u2"), ("y", "u2"), ("mask", "u4")])
 """The samples of one pixel that one face covers, a bit each. They share a colour."""
@@ -56,7 +56,7 @@ class Canvas:
 
 
 @inline
-def _key(span: np.void, step: int) -> int:
+def _key(span: Record, step: int) -> Scalar:
     nearness = span.nearness + span.slope * np.float32(np.int32(step))
     bits = np.float32(nearness if nearness > 0 else np.float32(0)).view(np.uint32)
     return np.uint64(bits) << FACE_BITS | np.uint64(span.face)
@@ -137,7 +137,7 @@ def _paint(
 
 
 @inline
-def _blend(old: int, new: int, alpha: int) -> int:
+def _blend(old: int, new: int, alpha: int) -> Scalar:
     mixed = 0
     for shift in (0, 8, 16):
         under, over = np.int64(old) >> shift & 255, np.int64(new) >> shift & 255
@@ -165,7 +165,7 @@ def _resolve(colours: np.ndarray, samples: int, image: np.ndarray) -> None:
 
 
 @inline
-def _mean(colours: tuple, channel: int) -> int:
+def _mean(colours: tuple, channel: int) -> Scalar:
     total = np.float32(0)
     for colour in colours:
         total += np.float32(np.int32(colour >> 8 * channel & 255)) * UNIT

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affordwire.sim.jit import inline, kernel
+from affordwire.sim.jit import Record, Scalar, inline, kernel
 
 LEVEL = np.dtype([("start", "i8"), ("side_stride", "i8"), ("width", "i4"), ("height", "i4")])
 """Where a mipmap level's RGB bytes are. A cube has six sides, or one that all six show."""
@@ -42,7 +42,7 @@ ONE_BITS = np.float32(1).view(np.int32)
 
 
 @kernel
-def shrink(source: np.ndarray, big: np.void, target: np.ndarray, small: np.void, side: int) -> None:
+def shrink(source: np.ndarray, big: Record, target: np.ndarray, small: Record, side: int) -> None:
     """Make one side of the level `small` from the level `big`."""
     at = small.start + side * small.side_stride
     for y in range(small.height):
@@ -67,7 +67,7 @@ def sample(
         lookup, texel, unit = lookups[index], WHITE, np.float32(1)
         if lookup.texture >= 0:
             # Mesa reads a float's bits as its logarithm. The low 8 bits here weigh the two levels.
-            detail = (np.float32(lookup.footprint).view(np.int32) - ONE_BITS) >> 16
+            detail: Scalar = (np.float32(lookup.footprint).view(np.int32) - ONE_BITS) >> 16
             level, weight = divmod(min(max(detail, 0), 256 * (MAX_LEVELS - 1)), 256)
             chain, cube = levels[u64(lookup.texture)], lookup.side >= 0
             place = max(lookup.side, 0), lookup.s, lookup.t, cube
@@ -75,7 +75,7 @@ def sample(
             if weight:
                 texel = _mix(texel, _filter(mipmaps, chain[level + 1], *place), weight)
             unit = np.float32(0.5**CUBE_BITS if cube else 1)
-        colour = 0
+        colour: Scalar = 0
         for channel in range(3):
             value = lookup.tint[channel] * unit * np.float32(_channel(texel, channel))
             value = min(value, np.float32(255)) if value > 0 else np.float32(0)
@@ -84,7 +84,7 @@ def sample(
 
 
 @inline
-def _filter(data: np.ndarray, level: np.void, side: int, s: float, t: float, cube: bool) -> int:
+def _filter(data: np.ndarray, level: Record, side: int, s: float, t: float, cube: bool) -> Scalar:
     """Mix the four texels round (s, t). A flat texture repeats, and a cube's sides join."""
     (left, across), (low, up) = _locate(s, level.width), _locate(t, level.height)
     if 0 <= left < level.width - 1 and 0 <= low < level.height - 1:
@@ -106,12 +106,12 @@ def _locate(coordinate: float, length: int) -> tuple:
 
 
 @inline
-def _address(level: np.void, side: int, x: int, y: int) -> int:
+def _address(level: Record, side: int, x: int, y: int) -> int:
     return level.start + side * level.side_stride + 3 * (y * level.width + x)
 
 
 @kernel
-def _edge_texel(data: np.ndarray, level: np.void, side: int, cube: bool, x: int, y: int) -> int:
+def _edge_texel(data: np.ndarray, level: Record, side: int, cube: bool, x: int, y: int) -> int:
     """A texel that may lie just off the edge. Off a cube's corner, three texels stand for it."""
     if not cube:
         return _texel(data, _address(level, side, x % level.width, y % level.height), cube)
@@ -125,7 +125,7 @@ def _edge_texel(data: np.ndarray, level: np.void, side: int, cube: bool, x: int,
 
 
 @inline
-def _next_side(level: np.void, side: int, x: int, y: int, axis: int, above: bool) -> int:
+def _next_side(level: Record, side: int, x: int, y: int, axis: int, above: bool) -> int:
     """The address of the texel that touches (x, y) across one of its side's edges."""
     last = level.width - 1
     # Counted in half texels from the centre, with the sides drawn in by one, the two coincide.
@@ -139,18 +139,17 @@ def _next_side(level: np.void, side: int, x: int, y: int, axis: int, above: bool
 
 
 @inline
-def _texel(data: np.ndarray, at: int, cube: bool) -> int:
+def _texel(data: np.ndarray, at: int, cube: bool) -> Scalar:
     red, green, blue = data[u64(at)], data[u64(at + 1)], data[u64(at + 2)]
-    return (u64(red) | u64(green) << u64(LANE) | u64(blue) << u64(2 * LANE)) << u64(
-        cube * CUBE_BITS
-    )
+    packed = u64(red) | u64(green) << u64(LANE) | u64(blue) << u64(2 * LANE)
+    return packed << u64(cube * CUBE_BITS)
 
 
 @inline
-def _channel(texel: int, channel: int) -> int:
+def _channel(texel: Scalar, channel: int) -> Scalar:
     return np.int32(texel >> u64(LANE * channel) & u64((1 << LANE) - 1))
 
 
 @inline
-def _mix(first: int, second: int, weight: int) -> int:
+def _mix(first: Scalar, second: Scalar, weight: int) -> Scalar:
     return ((first << u64(8)) + (second - first) * u64(weight) + ROUNDING) >> u64(8) & CHANNELS

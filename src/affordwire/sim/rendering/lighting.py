@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Float
 
-from affordwire.sim.jit import inline, kernel
+from affordwire.sim.jit import Record, Scalar, inline, kernel
 from affordwire.sim.rendering.primitives import Faces
 
 LIGHT = np.dtype(
@@ -93,7 +93,7 @@ def _light_corners(
 
 
 @inline
-def _place(face: np.ndarray, geom: np.void, batch: np.void, lane: int) -> None:
+def _place(face: np.ndarray, geom: Record, batch: Record, lane: int) -> None:
     """Put a face's corners, in the world's frame, into three lanes."""
     x, y, z = _load(geom.pose, 0), _load(geom.pose, 1), _load(geom.pose, 2)
     origin, shininess = _load(geom.pose, 3), f32(128) * geom.shininess
@@ -105,7 +105,7 @@ def _place(face: np.ndarray, geom: np.void, batch: np.void, lane: int) -> None:
 
 
 @inline
-def _colour(geom: np.void, batch: np.void, lane: int, colours: np.ndarray) -> None:
+def _colour(geom: Record, batch: Record, lane: int, colours: np.ndarray) -> None:
     rgb, emission, lit, specular = _triple(geom.rgba), geom.emission, geom.lit, geom.specular
     for corner in range(3):
         k = np.uint64(lane + corner)
@@ -115,7 +115,7 @@ def _colour(geom: np.void, batch: np.void, lane: int, colours: np.ndarray) -> No
 
 
 @kernel
-def _start(batch: np.void, eye: tuple) -> None:
+def _start(batch: Record, eye: tuple) -> None:
     for k in range(LANES):
         _store(batch.normal, k, _unit(_load(batch.normal, k)))
         _store(batch.to_eye, k, _unit(_add(eye, -ONE, _load(batch.position, k))))
@@ -124,7 +124,7 @@ def _start(batch: np.void, eye: tuple) -> None:
 
 
 @kernel
-def _shine(light: np.void, batch: np.void) -> None:
+def _shine(light: Record, batch: Record) -> None:
     """Add one light to the batch's diffuse and specular sums."""
     position, attenuation = _triple(light.position), _triple(light.attenuation)
     ambient, diffuse = _triple(light.ambient), _triple(light.diffuse)
@@ -152,7 +152,7 @@ def _shine(light: np.void, batch: np.void) -> None:
 
 
 @inline
-def _power(base: float, exponent: float) -> float:
+def _power(base: Scalar, exponent: Scalar) -> Scalar:
     """`max(base, 0) ** exponent` within 1e-4 for a base up to 1, in steps that vectorise."""
     bits = f32(max(base, TINY)).view(np.int32)
     octaves = (bits - SQRT_HALF_BITS) >> 23

@@ -5,7 +5,7 @@ As in OpenGL, a fragment takes its face's values at the pixel's centre, even out
 
 import numpy as np
 
-from affordwire.sim.jit import inline, kernel
+from affordwire.sim.jit import Record, Scalar, inline, kernel
 from affordwire.sim.rendering.filtering import CUBE_AXES, LOOKUP
 from affordwire.sim.rendering.geometry import MESHLET, Geometry
 from affordwire.sim.rendering.lighting import light_corners
@@ -117,7 +117,8 @@ def _interpolate(
     cubes: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    block, footprint = (np.uint32(0), -1, -1), 0.0
+    block: tuple[Scalar, ...] = np.uint32(0), -1, -1
+    footprint = 0.0
     for index in range(len(fragments)):
         fragment, lookup = fragments[index], out[index]
         face = planes[slots[fragment.face]]
@@ -150,7 +151,7 @@ def _at(plane: np.ndarray, x: float, y: float) -> float:
 
 
 @inline
-def _coordinates(face: np.void, x: float, y: float) -> tuple:
+def _coordinates(face: Record, x: float, y: float) -> tuple:
     scale, planes = 1 / _at(face.divisor, x, y), face.coordinates
     return _at(planes[0], x, y) * scale, _at(planes[1], x, y) * scale, _at(planes[2], x, y) * scale
 
@@ -171,7 +172,7 @@ def _on_side(side: int, x: float, y: float, z: float) -> tuple:
 
 
 @inline
-def _footprint(face: np.void, x: float, y: float, level: np.void, cube: bool) -> float:
+def _footprint(face: Record, x: float, y: float, level: Record, cube: bool) -> float:
     """The square of the longer step, in texels, to the next pixel along x or y."""
     s, t, r = _coordinates(face, x, y)
     side, longest = _side(s, t, r), 0.0

@@ -6,7 +6,7 @@ skipped whole, and vector code drops the faces that look away or fall between th
 
 import numpy as np
 
-from affordwire.sim.jit import inline, kernel
+from affordwire.sim.jit import Scalar, inline, kernel
 from affordwire.sim.rendering.geometry import MESHLET, Geometry
 from affordwire.sim.rendering.view import View
 
@@ -54,7 +54,7 @@ def _scan(
     screen: np.ndarray,
     kept: np.ndarray,
     spans: np.ndarray,
-) -> int:
+) -> Scalar:
     """Returns how many spans there are, which may be more than were stored."""
     count, near = np.int64(0), frame[3]
     for index, geom in enumerate(chosen):
@@ -150,7 +150,7 @@ def _snap(corner: tuple) -> tuple:
 
 
 @inline
-def _straddles(a: float, b: float, c: float, length: float, samples: float) -> bool:
+def _straddles(a: Scalar, b: Scalar, c: Scalar, length: Scalar, samples: float) -> bool:
     """Whether a row, or a column, of samples passes between three coordinates."""
     low, high = max(min(a, b, c), ZERO), min(max(a, b, c), length)
     return np.ceil(low * samples - HALF) < np.ceil(high * samples - HALF)
