@@ -37,7 +37,7 @@ class JointLinear(nn.Module):
         weight = torch.cat(tuple(part.weight for part in self.parts))
         if all(part.bias is None for part in self.parts):
             return weight, None
-        biases = [
+        biases: list[Tensor] = [
             weight.new_zeros(p.out_features) if p.bias is None else p.bias for p in self.parts
         ]
         return weight, torch.cat(biases)
