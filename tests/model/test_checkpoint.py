@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 import affordwire
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
+from affordwire.model.checkpoint import read_header
 from affordwire.model.sources import WEIGHTS, find_backbone
 from tests.model.test_policy import act, save
 from tests.toy import tiny_config
@@ -55,6 +56,12 @@ def test_format_1_keeps_its_actions_and_its_fingerprint(checkpoint, actions, fin
     policy = affordwire.load(STORED / checkpoint, "cpu", "fp32")
     np.testing.assert_allclose(act(policy), np.loadtxt(STORED / actions), atol=1e-5)
     assert (policy.fingerprint, policy.embodiment) == (fingerprint, PANDA)
+    assert "changed" not in capsys.readouterr().err
+
+
+def test_a_new_checkpoint_is_whole_although_its_control_rate_reads_back_as_real(tmp_path, capsys):
+    save(tmp_path, tiny_config().model)
+    assert affordwire.load(tmp_path).fingerprint == read_header(tmp_path / WEIGHTS).fingerprint
     assert "changed" not in capsys.readouterr().err
 
 

@@ -37,7 +37,8 @@ def write_checkpoint(
 ) -> None:
     """Write `tensors`, which are the network's whole state, as one file."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = make_header(network, provenance)
+    # Hash the header as a reader will find it, with 20.0 where a setting was given as 20.
+    header = parse_header(make_header(network, provenance).to_json(), path)
     header = replace(header, fingerprint=fingerprint(header, tensors))
     with atomic(path) as scratch:
         write_tensors(scratch, tensors, {"affordwire": header.to_json()})
