@@ -34,10 +34,17 @@ def as_policy(actor: Actor) -> Policy:
     return policy
 
 
+def fingerprint_of(policy: Policy) -> str | None:
+    """The policy's fingerprint as text, or None if it gives none."""
+    if callable(policy.fingerprint):  # A method's text stays the same when the weights change.
+        raise AffordwireError("the policy's fingerprint is a method. Make it a @property.")
+    return None if policy.fingerprint in (None, "") else str(policy.fingerprint)
+
+
 class FixedBatch(Wrapper):
     """Acts in batches of one size, as kernels, and so the last bits, change with the size.
 
-    A policy that may have memory gets no padding, which it would take for more observations.
+    Padding belongs to no episode, and a policy that declares memory gets none.
     """
 
     def __init__(self, inner: Policy, size: int) -> None:
@@ -50,7 +57,8 @@ class FixedBatch(Wrapper):
         predictions = []
         for start in range(0, len(observations), self.size):
             real = list(observations[start : start + self.size])
-            batch = real + real[:1] * (self.size - len(real)) if self.stateless else real
+            padding = [replace(real[0], episode=None)] * (self.size - len(real))
+            batch = real + padding if self.stateless else real
             answers = list(self.inner.act_batch(batch, heatmaps))
             if len(answers) != len(batch) or not all(isinstance(a, Prediction) for a in answers):
                 raise AffordwireError("act_batch must return a Prediction for each observation.")
@@ -76,6 +84,8 @@ class TemporalEnsemble(Wrapper):
         super().__init__(self._policy)
         self._chunks: dict[str | None, list[tuple[int, np.ndarray]]] = {}
         self.action_steps = 1
+        if fingerprint := fingerprint_of(self._policy):  # It scores differently from `policy`.
+            self.fingerprint = f"{fingerprint}+ensemble({decay:g})"
 
     def start_episode(self, episode: str) -> None:
         self._chunks[episode] = []

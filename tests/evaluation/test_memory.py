@@ -29,6 +29,13 @@ def test_memory_never_crosses_episodes(line_world, tmp_path, workers, remote):
     assert (policy.started, policy.seen) == (6, {})
 
 
+def test_padding_never_enters_a_memory_that_was_not_declared(line_world, tmp_path):
+    evaluate(policy := Wanderer(), tmp_path, replace(SETTINGS, batch=4, max_steps=9))
+    assert {len(batch) for batch in policy.batches} == {4}
+    seen = [(one.episode, one.step) for batch in policy.batches for one in batch if one.episode]
+    assert len(seen) == len(set(seen)) == len(policy.batches)
+
+
 def test_an_episode_that_is_tried_again_starts_without_memory(line_world, tmp_path):
     class Crashing(Counter):
         def act_batch(self, observations, heatmaps=False):

@@ -8,6 +8,7 @@ import tracemalloc
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -301,3 +302,17 @@ def test_a_served_policys_memory_stays_within_each_clients_episode():
         ]
         assert [chunks_so_far(*turn) for turn in turns] == [1, 1, 2, 1, 2, 1]
     assert (policy.started, policy.seen) == (4, {})
+
+
+def test_a_users_policy_may_hold_numpys_numbers_and_answer_with_tensors():
+    import torch
+
+    class Tensors(Echo):
+        def _act(self, seen, heatmaps):
+            maps = object() if seen.instruction == "unsendable" else torch.ones(2, 4, 4)
+            return Prediction(torch.zeros(8, 7), maps)
+
+    with served(Tensors(chunk=np.int64(8), fingerprint=Path("v3"))) as url, client(url) as ask:
+        assert (ask.metadata["action_chunk_size"], ask.metadata["fingerprint"]) == (8, "v3")
+        assert "TypeError" in ask(OPENPI | {"heatmaps": True, "prompt": "unsendable"})
+        assert ask(OPENPI | {"heatmaps": True})["heatmaps"].sum() == 32

@@ -21,7 +21,7 @@ import affordwire
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.interface import Actor, Policy
-from affordwire.policies import as_policy
+from affordwire.policies import as_policy, fingerprint_of
 from affordwire.serving import wire
 from affordwire.serving.batcher import Batcher
 from affordwire.serving.dialects import Openpi, StarVla, dialect_of
@@ -100,9 +100,9 @@ async def listening(actor: Actor, settings: ServeSettings) -> AsyncIterator[str]
 class _Handler:
     def __init__(self, policy: Policy, batcher: Batcher, key: str) -> None:
         self._policy, self._batcher, self._key = policy, batcher, key
-        self._metadata = {
+        metadata = {
             "server": "affordwire",
-            "fingerprint": policy.fingerprint,
+            "fingerprint": fingerprint_of(policy),
             "action_chunk_size": policy.chunk,
             "image_size": policy.rendering.size,
             "needs_state": policy.needs_state,
@@ -110,6 +110,7 @@ class _Handler:
             "action_steps": policy.action_steps,
             "episodes": not policy.stateless,
         }
+        self._greeting = wire.pack(metadata)
 
     def admit(self, connection: ServerConnection, request: Request) -> Response | None:
         """Answer the health route, and turn away whoever may not connect."""
@@ -127,14 +128,13 @@ class _Handler:
         episode = CurrentEpisode(self._policy, self._batcher)
         try:
             with suppress(ConnectionClosed):
-                await connection.send(wire.pack(self._metadata))
+                await connection.send(self._greeting)
                 async for frame in connection:
-                    reply = await self._answer(frame, episode)
-                    await connection.send(reply if isinstance(reply, str) else wire.pack(reply))
+                    await connection.send(await self._answer(frame, episode))
         finally:
             await episode.end()
 
-    async def _answer(self, frame: bytes | str, episode: CurrentEpisode) -> dict[str, Any] | str:
+    async def _answer(self, frame: bytes | str, episode: CurrentEpisode) -> bytes | str:
         dialect: Openpi | StarVla = Openpi({})  # Both clients raise on its kind of refusal.
         try:
             dialect = dialect_of(wire.unpack(frame))
@@ -145,14 +145,14 @@ class _Handler:
             start = time.perf_counter()
             answers = [self._batcher.submit(observation, heatmaps) for observation in observations]
             predictions = await asyncio.gather(*answers)
-            return dialect.reply(predictions, 1000 * (time.perf_counter() - start))
+            return wire.pack(dialect.reply(predictions, 1000 * (time.perf_counter() - start)))
         except AffordwireError as error:
-            return dialect.refusal(f"affordwire serve: {error}")
+            cause = str(error)
         except Exception as error:
             log.exception("A request failed.")
-            return dialect.refusal(
-                f"affordwire serve: {type(error).__name__}; see the server's log."
-            )
+            cause = f"{type(error).__name__}; see the server's log."
+        refusal = dialect.refusal(f"affordwire serve: {cause}")
+        return refusal if isinstance(refusal, str) else wire.pack(refusal)
 
     def _wants_heatmaps(self, asked: Any) -> bool:
         if not isinstance(asked, bool):

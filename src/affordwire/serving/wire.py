@@ -15,6 +15,7 @@ OPENPI_STATE = "observation/state"
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_ITEMS = 10_000
 """Most entries in all the lists and maps of a message. An array counts as a few."""
+NUMBERS = "biuf"  # The kinds of NumPy dtype that a message may hold.
 ARRAY_HEADERS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 MAP_HEADERS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 
@@ -79,16 +80,19 @@ def _check_size(frame: bytes) -> None:
 
 
 def _encode(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        described = {b"data": value.tobytes(), b"dtype": value.dtype.str, b"shape": value.shape}
-        return {b"__ndarray__": True} | described
-    raise TypeError(f"{type(value).__name__} cannot be sent")
+    if isinstance(value, np.generic):
+        return value.item()
+    array = np.asarray(value)  # A user's policy may answer with tensors.
+    if array.dtype.kind not in NUMBERS:
+        raise TypeError(f"{type(value).__name__} cannot be sent")
+    described = {b"data": array.tobytes(), b"dtype": array.dtype.str, b"shape": array.shape}
+    return {b"__ndarray__": True} | described
 
 
 def _decode(entries: dict[Any, Any]) -> Any:
     if b"__ndarray__" in entries:
         dtype = np.dtype(str(entries[b"dtype"])[:8])
-        if dtype.kind not in "biuf":
+        if dtype.kind not in NUMBERS:
             raise ValueError(f"arrays hold numbers, not {dtype}")
         return np.frombuffer(entries[b"data"], dtype).reshape(entries[b"shape"])
     if b"__npgeneric__" in entries:
