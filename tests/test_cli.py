@@ -10,6 +10,7 @@ from affordwire.cli import COMMANDS, main
 from affordwire.cli.arguments import expand_home, parse_arguments
 from affordwire.cli.eval import Options
 from affordwire.evaluation.settings import EvalSettings
+from affordwire.study.settings import StudySettings
 
 HEAVY = {"torch", "transformers", "mujoco", "numba", "matplotlib", "scipy", "pyarrow"}
 
@@ -88,12 +89,22 @@ def test_quickstart_runs_every_step_once(tmp_path):
         "--suite libero_goal --tasks 1-3 --suite=libero_10 --tasks=7 run",
         "run --suite libero_goal,libero_10 --tasks 1,2,3,7",
         "run --suite libero_goal, libero_10 --tasks 1-3, 7",
+        "run --suite libero_goal libero_10 --tasks [1, 2, 3, 7]",
     ],
 )
 def test_lists_as_people_type_them(typed):
     options = parse_arguments(Options, [*typed.split(), "--out", "o"], "eval")
     assert options.policy == "run"
     assert options.settings == EvalSettings(("libero_goal", "libero_10"), (1, 2, 3, 7))
+
+
+def test_choices_and_devices_as_people_type_them():
+    typed = "StarVLA --dialect=StarVLA --device cuda:1 --out OpenPI"
+    options = parse_arguments(Options, typed.split(), "eval")
+    assert (options.policy, options.out.name) == ("StarVLA", "OpenPI")
+    assert options.settings == EvalSettings(dialect="starvla", device="cuda:1")
+    grid = parse_arguments(StudySettings, ["--wirings", "Res-Active,cat_lazy", "BASE"], "study")
+    assert grid.wirings == ("res-active", "cat-lazy", "base")
 
 
 def test_a_tilde_is_the_home_folder_and_a_bad_range_is_named(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
+from affordwire.interface import Prediction
 from affordwire.suites.tasks import SUITES
 from tests.stand_ins import FATAL, Wanderer
 
@@ -200,3 +201,18 @@ def test_the_summary_says_how_its_protocol_departs_from_the_benchmarks(tmp_path)
         "Trials a task: 6, not the benchmark's 50.",
         "Frames rendered at 16 px, not 256.",
     ]
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (1, 8, 8), (2, 1, 8, 8)])
+def test_heatmaps_of_the_wrong_shape_are_named(tmp_path, shape):
+    class Pointing:
+        def act_batch(self, observations, heatmaps=False):
+            return [Prediction(np.zeros((8, 7)), np.zeros(shape)) for _ in observations]
+
+    with pytest.raises(AffordwireError, match="one map for each view"):
+        evaluate(Pointing(), tmp_path, SETTINGS)
+
+
+@pytest.mark.parametrize("given, tasks", [(0, (0,)), (range(2), (0, 1)), (np.arange(2), (0, 1))])
+def test_tasks_as_programs_give_them(given, tasks):
+    assert EvalSettings(tasks=given).tasks == tasks

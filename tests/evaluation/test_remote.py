@@ -16,7 +16,7 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.serving.wire import API_KEY_VARIABLE, pack
+from affordwire.serving.wire import API_KEY_VARIABLE, pack, unpack
 from tests.stand_ins import Wanderer, line_images, served
 
 pytestmark = pytest.mark.usefixtures("line_world")
@@ -173,6 +173,35 @@ def test_starvlas_server_gets_what_its_own_client_sends(tmp_path):
     assert (protocol["execute"], len(requests)) == (8, 6)
     executed = np.load(read_outcomes(tmp_path)[0].actions(tmp_path))["actions"]
     assert executed[:4, 6].tolist() == [1, 1, -1, -1]
+
+
+def test_a_starvla_checkpoint_of_several_datasets_is_told_which_to_use(tmp_path):
+    metadata = {"available_unnorm_keys": ["bridge", "franka"], "default_unnorm_key": None}
+    reply, keys = pack({"ok": True, "data": {"actions": np.ones((1, 8, 7))}}), set()
+    with foreign_server(lambda r: keys.add(r["unnorm_key"]) or reply, lambda: metadata) as url:
+        for wrong in None, "frnaka":
+            with pytest.raises(AffordwireError, match=r"'bridge', 'franka'.*--unnorm-key"):
+                evaluate(url, tmp_path, replace(SETTINGS, unnorm_key=wrong))
+        evaluate(url, tmp_path, replace(SETTINGS, unnorm_key="franka"))
+        with pytest.raises(AffordwireError, match="unnorm_key was 'franka', now 'bridge'"):
+            evaluate(url, tmp_path, replace(SETTINGS, unnorm_key="bridge", resume=True))
+    assert keys == {"franka"}
+
+
+def test_starvlas_server_for_openpis_models_wraps_its_replies(tmp_path):
+    replies = [pack({"ok": False, "error": {"message": "out of memory"}})]
+    wrapped = pack({"ok": True, "data": unpack(CHUNK)})
+    with foreign_server(lambda _: replies.pop() if replies else wrapped) as url:
+        with pytest.raises(AffordwireError, match=r"reported an error.*out of memory"):
+            evaluate(url, tmp_path, SETTINGS)
+        evaluate(url, tmp_path, SETTINGS)
+    assert [(one.success, one.steps) for one in read_outcomes(tmp_path)] == [(True, 13)] * 3
+
+
+def test_an_address_needs_no_scheme(tmp_path):
+    with foreign_server(lambda _: CHUNK) as url:
+        summary = evaluate(url.removeprefix("ws://"), tmp_path, SETTINGS)
+    assert (summary["successes"], summary["protocol"]["policy"]["name"]) == (3, url)
 
 
 def test_our_own_server_scores_as_its_policy_does_in_process(tmp_path):

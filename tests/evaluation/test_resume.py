@@ -15,7 +15,8 @@ from affordwire.evaluation import pool, run
 from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
-from tests.evaluation.test_evaluate import SETTINGS, check
+from affordwire.policies import TemporalEnsemble
+from tests.evaluation.test_evaluate import SETTINGS, check, in_trial
 from tests.stand_ins import Wanderer, line_simulator
 
 pytestmark = pytest.mark.usefixtures("line_world")
@@ -38,6 +39,49 @@ def test_a_policy_without_a_fingerprint_reuses_results_only_on_the_users_word(tm
     assert not same.batches and "Reusing 3 of 3 episodes" in capsys.readouterr().err
 
 
+def test_two_policies_without_a_fingerprint_never_share_a_folder_at_once(tmp_path):
+    def start_another(observation, _):
+        if (observation.noise_key[2], observation.step) == (0, 0):
+            with pytest.raises(AffordwireError, match=r"another command.*no fingerprint"):
+                evaluate(second, tmp_path, FEW)
+
+    second = Wanderer(lambda *_: 1 / 0, fingerprint=None)
+    assert evaluate(Wanderer(start_another, fingerprint=None), tmp_path, FEW)["episodes"] == 3
+
+
+def test_a_method_is_no_fingerprint(tmp_path):
+    with pytest.raises(AffordwireError, match="@property"):
+        evaluate(Wanderer(fingerprint=lambda: "v1"), tmp_path, FEW)
+
+
+def test_an_ensemble_never_gets_the_score_of_its_policy_or_of_another_decay(tmp_path):
+    settings = replace(FEW, trials=1, execute=1, max_steps=2)
+    evaluate(TemporalEnsemble(Wanderer(), 0.5), tmp_path, settings)
+    for other in Wanderer(), TemporalEnsemble(Wanderer(), 0.01):
+        with pytest.raises(AffordwireError, match="fingerprint was"):
+            evaluate(other, tmp_path, settings)
+    evaluate(TemporalEnsemble(same := Wanderer(), 0.5), tmp_path, settings)
+    assert not same.batches
+
+
+def test_an_edit_to_a_module_is_noticed_however_it_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module, out = tmp_path / "own_objects.py", tmp_path / "out"
+    module.write_text("MASS = 1")
+    evaluate(Wanderer(), out, replace(FEW, modules="own_objects"))
+    evaluate(Wanderer(), out, replace(FEW, modules=module))
+    module.write_text("MASS = 2")
+    with pytest.raises(AffordwireError, match="digest was"):
+        evaluate(Wanderer(), out, replace(FEW, modules="own_objects"))
+
+
+def test_a_task_that_is_left_out_is_named_and_keeps_its_episodes(tmp_path):
+    evaluate(Wanderer(), tmp_path, FEW)
+    with pytest.raises(AffordwireError, match=r"\(its tasks include libero_goal/7, now left out\)"):
+        evaluate(Wanderer(), tmp_path, replace(FEW, tasks=0))
+    check(tmp_path, count=3)
+
+
 def test_trials_and_tasks_can_be_added(tmp_path):
     evaluate(Wanderer(), tmp_path / "grown", FEW)
     grown = evaluate(policy := Wanderer(), tmp_path / "grown", SETTINGS)
@@ -55,6 +99,14 @@ def test_a_growing_evaluation_has_no_summary_until_it_is_whole_again(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         evaluate(Wanderer(stop), tmp_path, replace(FEW, trials=6))
     assert len(read_outcomes(tmp_path)) == 4 and not (tmp_path / "summary.json").exists()
+
+
+def test_a_summary_does_not_outlive_its_episodes(tmp_path):
+    evaluate(Wanderer(fingerprint=None), tmp_path, FEW)
+    (tmp_path / "episodes.jsonl").unlink()
+    with pytest.raises(ZeroDivisionError):
+        evaluate(Wanderer(in_trial(1, lambda _: 1 / 0), fingerprint=None), tmp_path, FEW)
+    assert len(read_outcomes(tmp_path)) == 1 and not (tmp_path / "summary.json").exists()
 
 
 def test_two_renderers_or_sets_of_assets_are_never_mixed(tmp_path, monkeypatch):
@@ -86,6 +138,26 @@ def test_a_damaged_protocol_is_named(tmp_path, change, cause):
     (tmp_path / "protocol.json").write_text(json.dumps(record | change))
     with pytest.raises(AffordwireError, match=rf"protocol\.json is damaged \({cause}"):
         read_protocol(tmp_path)
+
+
+def test_no_key_that_a_protocol_lost_takes_its_default(tmp_path):
+    evaluate(Wanderer(), tmp_path, replace(FEW, trials=1))
+    for folder in tmp_path, STORED:
+        record = json.loads((folder / "protocol.json").read_text())
+        for lost in record.keys() - {"format_version"}:
+            rest = {key: value for key, value in record.items() if key != lost}
+            (tmp_path / "protocol.json").write_text(json.dumps(rest))
+            with pytest.raises(AffordwireError, match=rf"damaged \(it lacks {lost}\)"):
+                read_protocol(tmp_path)
+
+
+def test_a_number_was_a_fingerprint_in_format_1(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "old")
+    record = json.loads((folder / "protocol.json").read_text())
+    record["policy"]["fingerprint"] = 3
+    (folder / "protocol.json").write_text(json.dumps(record))
+    evaluate(policy := Wanderer(fingerprint=3), folder, FEW)
+    assert not policy.batches
 
 
 def test_results_of_format_1_open_whole_and_grow(tmp_path):

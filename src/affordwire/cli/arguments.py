@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import tyro
 
@@ -26,10 +26,13 @@ def parse_arguments(
     """Call a function, or fill a dataclass, from flags that carry no prefix.
 
     A flag that takes a list may be repeated, and its values separated by commas. A list of
-    numbers may hold ranges such as 0-4. With `negations`, each switch also has a --no- form.
+    numbers may hold ranges such as 0-4. A choice such as res-active may be typed Res_Active.
+    With `negations`, each switch also has a --no- form.
     """
     markers = [tyro.conf.OmitArgPrefixes] + [tyro.conf.FlagCreatePairsOff] * (not negations)
-    arguments = _gather_lists(arguments, dict(_list_flags(command)))
+    flags = list(_flags(command))
+    lists = {flag: get_args(kind)[0] for flag, kind in flags if get_origin(kind) in (tuple, list)}
+    arguments = list(_respell(_gather_lists(arguments, lists), dict(flags) | lists))
     return tyro.cli(
         command, args=arguments, prog=prog, description=description, config=tuple(markers)
     )
@@ -41,14 +44,27 @@ def expand_home(argument: str) -> str:
     return flag + os.path.expanduser(value)  # noqa: PTH111 (pathlib would also normalise a URL)
 
 
-def _list_flags(command: Any) -> Iterator[tuple[str, type]]:
-    """Each flag that takes a list, with the type of its items."""
+def _flags(command: Any) -> Iterator[tuple[str, Any]]:
+    """Each flag, with each type but None that it takes."""
     for name, hint in get_type_hints(command).items():
         for kind in get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]:
             if is_dataclass(kind):
-                yield from _list_flags(kind)
-            elif get_origin(kind) in (tuple, list):
-                yield f"--{name.replace('_', '-')}", get_args(kind)[0]
+                yield from _flags(kind)
+            elif kind is not NoneType:
+                yield f"--{name.replace('_', '-')}", kind
+
+
+def _respell(arguments: list[str], kinds: dict[str, Any]) -> Iterator[str]:
+    """Write the value of a flag with fixed choices as that choice is written."""
+    choices: tuple[str, ...] = ()
+    for argument in arguments:
+        flag, equals, value = "", "", argument
+        if argument.startswith("--"):
+            flag, equals, value = argument.partition("=")
+            kind = kinds.get(flag.replace("_", "-"))
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+        spelling = value.lower().replace("_", "-")
+        yield flag + equals + (spelling if spelling in choices else value)
 
 
 def _gather_lists(arguments: list[str], kinds: dict[str, type]) -> list[str]:
@@ -77,7 +93,7 @@ def _items(text: str, kind: type) -> list[str]:
         return [text]
     if kind is Path:
         return [text] if text else []
-    parts = text.replace(",", " ").split() if kind is int else text.split(",")
+    parts = re.split(r"[\s,\[\]]", text) if kind is int else text.split(",")
     items = [part.strip() for part in parts if part.strip()]
     return [number for item in items for number in _range(item)] if kind is int else items
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import tyro
 
@@ -39,11 +38,13 @@ class Options:
     """Steps after which the episode ends. By default the suite's limit."""
     ensemble: bool = False
     """Use temporal ensembling."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where a checkpoint runs."""
+    device: str = "auto"
+    """Where a checkpoint runs: cpu, cuda or cuda:N."""
     modules: tuple[str, ...] = ()
     """As for `eval`."""
     api_key_env: str | None = None
+    """As for `eval`."""
+    unnorm_key: str | None = None
     """As for `eval`."""
 
 
@@ -54,16 +55,7 @@ def main(arguments: list[str]) -> None:
 
     if not 0 <= options.trial < 10_000:
         raise AffordwireError(f"--trial is {options.trial}. Give a value from 0 to 9999.")
-    shared = [
-        "seed",
-        "fresh_scenes",
-        "vary",
-        "vary_level",
-        "max_steps",
-        "ensemble",
-        "device",
-        "api_key_env",
-    ]
+    shared = (vars(options).keys() & vars(EvalSettings()).keys()) - {"suite", "tasks"}
     settings = EvalSettings(
         trials=options.trial + 1, **{name: vars(options)[name] for name in shared}
     )

@@ -1,6 +1,7 @@
 """From tasks to their records in a protocol, and from a protocol to its episodes."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,8 +26,8 @@ def describe_tasks(tasks: Sequence[Task], trials: int, fresh_scenes: bool) -> di
                     "Lower --trials, or use --fresh-scenes."
                 )
             digest.update(states.tobytes())
-        for module in filter(Path.is_file, map(Path, task.modules)):
-            digest.update(module.read_bytes())
+        for module in task.modules:
+            digest.update(_source(module))
         record = TaskRecord(task.name, task.instruction, task.max_steps, digest.hexdigest()[:16])
         records[f"{task.suite}/{task.index}"] = record
     return records
@@ -43,3 +44,11 @@ def list_episodes(tasks: Sequence[Task], protocol: Protocol) -> list[Episode]:
         for task in tasks
         for trial in range(protocol.trials)
     ]
+
+
+def _source(module: str) -> bytes:
+    """The text of a `.py` file, or of a module by name, which is not imported here."""
+    stems = [Path(root, *module.split(".")) for root in (*sys.path, ".")]
+    named = [file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py"))]
+    files = [Path(module)] if module.endswith(".py") else named
+    return next((file.read_bytes() for file in files if file.is_file()), b"")

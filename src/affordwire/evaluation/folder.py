@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.job import Result
+from affordwire.evaluation.launch import Launch
 from affordwire.evaluation.protocol import PROTOCOL, Protocol, conflicts, read_protocol
 from affordwire.evaluation.records import (
     EPISODES,
@@ -24,8 +25,7 @@ from affordwire.evaluation.records import (
     summarise,
     to_lines,
 )
-from affordwire.files import atomic, read_json, remove_partials, write_json
-from affordwire.workers import ranks
+from affordwire.files import atomic, remove_partials, write_json
 
 
 class ResultsFolder:
@@ -37,6 +37,7 @@ class ResultsFolder:
         self._claims: dict[Key, FileLock] = {}
         self._read = b""
         self._lock = FileLock(path / ".episodes.lock")
+        self._sole_use = FileLock(path / ".unidentified.lock")
         path.mkdir(parents=True, exist_ok=True)
         with self._synchronised():
             self._check_owner(resume)
@@ -68,6 +69,7 @@ class ResultsFolder:
         outcome = result.outcome
         with self._synchronised():
             self._record_protocol(result.renderer)
+            (self.path / SUMMARY).unlink(missing_ok=True)
             with atomic(outcome.actions(self.path)) as scratch:
                 np.savez(scratch, actions=result.actions)
             with (self.path / EPISODES).open("ab") as file:
@@ -91,6 +93,7 @@ class ResultsFolder:
     def close(self) -> None:
         for key in list(self._claims):
             self._release(key)
+        self._sole_use.release()
 
     def _release(self, key: Key) -> None:
         if lock := self._claims.pop(key, None):
@@ -130,16 +133,26 @@ class ResultsFolder:
                 "Choose another --out."
             )
         launch = Launch(self.path)
-        known = self.protocol.policy.fingerprint is not None or resume or launch.is_under_way()
-        if self.finished and not known:
-            raise AffordwireError(
-                f"{self.path} holds {len(self.finished)} episodes, and this policy gives no "
-                "fingerprint, so nothing shows that they are its own. Choose another --out, or "
-                "add --resume if it is the same policy."
-            )
+        if self.protocol.policy.fingerprint is None and not (resume or launch.is_under_way()):
+            self._require_unused()
         launch.join()
         if self._damaged:
             self._rewrite(list(self.finished.values()))
+
+    def _require_unused(self) -> None:
+        """Without a fingerprint, any other command's episodes may be another policy's."""
+        doubt = (
+            "and this policy gives no fingerprint, so nothing shows that they are its own. Choose "
+            "another --out, or add --resume if it is the same policy."
+        )
+        if self.finished:
+            raise AffordwireError(f"{self.path} holds {len(self.finished)} episodes, {doubt}")
+        try:
+            self._sole_use.acquire(blocking=False)
+        except Timeout:
+            raise AffordwireError(
+                f"another command is running episodes in {self.path}, {doubt}"
+            ) from None
 
     def _require_same(self, found: Protocol) -> None:
         if changes := conflicts(found, self.protocol):
@@ -163,24 +176,4 @@ class ResultsFolder:
             wanted = replace(wanted, policy=found.policy, unrecorded_episodes=unrecorded)
             if wanted == found:
                 return
-        (self.path / SUMMARY).unlink(missing_ok=True)
         write_json(self.path / PROTOCOL, wanted.to_json())
-
-
-class Launch:
-    """Tells episodes that this torchrun command's other ranks have just run from older ones."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path, (self._rank, self._count) = folder / ".launch.json", ranks()
-        self._name = f"{os.environ.get('TORCHELASTIC_RUN_ID')} of {self._count}"
-        last = read_json(self._path, "Delete it.") if self._path.exists() else {}
-        self._joined: list[int] = last.get(self._name, [])
-
-    def is_under_way(self) -> bool:
-        """Two launches can have one name, but each rank joins a launch only once."""
-        return bool(self._joined) and self._rank not in self._joined
-
-    def join(self) -> None:
-        if self._count > 1:
-            earlier = self._joined if self.is_under_way() else []
-            write_json(self._path, {self._name: [*earlier, self._rank]})

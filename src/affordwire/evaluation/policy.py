@@ -1,5 +1,6 @@
 """Opening the policy under evaluation: a checkpoint, a server or a user's object."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.protocol import PolicyRecord
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.interface import Actor, Policy
-from affordwire.policies import FixedBatch, TemporalEnsemble, as_policy
+from affordwire.policies import FixedBatch, TemporalEnsemble, as_policy, fingerprint_of
 from affordwire.serving.client import RemotePolicy
 from affordwire.serving.wire import api_key
 from affordwire.threads import fitting_threads
@@ -36,11 +37,13 @@ class OpenPolicy:
 @contextmanager
 def open_policy(source: str | Path | Actor, settings: EvalSettings) -> Iterator[OpenPolicy]:
     """The policy as `settings` has it act: batched, with its bridge zeroed, ensembled."""
-    if isinstance(source, str) and "://" in source:
-        yield _open_server(source, settings)
+    if isinstance(source, str) and (url := _server_address(source)):
+        yield _open_server(url, settings)
         return
-    if settings.api_key_env or settings.dialect != "auto":
-        raise AffordwireError("--api-key-env and --dialect apply to a server. Drop them.")
+    if settings.api_key_env or settings.unnorm_key or settings.dialect != "auto":
+        raise AffordwireError(
+            "--api-key-env, --unnorm-key and --dialect apply to a server. Drop them."
+        )
     if isinstance(source, str | Path):
         policy, name = as_policy(affordwire.load(source, device=settings.device)), None
     else:
@@ -51,15 +54,21 @@ def open_policy(source: str | Path | Actor, settings: EvalSettings) -> Iterator[
         )
     device = str(policy.device).partition(":")[0]
     batch = settings.batch or (1 if device == "cpu" else GPU_BATCH)
-    fingerprint = None if policy.fingerprint in (None, "") else str(policy.fingerprint)
     record = PolicyRecord(
-        fingerprint, name, policy.rendering, policy.simulator, device, policy.bf16, batch
+        fingerprint_of(policy), name, policy.rendering, policy.simulator, device, policy.bf16, batch
     )
     with ExitStack() as stack:
         stack.enter_context(fitting_threads(policy))
         if settings.zero_bridge:
             stack.enter_context(policy.zero_bridge())
         yield OpenPolicy(_ensembled(FixedBatch(policy, batch), settings), record)
+
+
+def _server_address(source: str) -> str | None:
+    """The URL, if `source` is one, or is a HOST:PORT and no path."""
+    if re.fullmatch(r"[\w.-]+:\d{1,5}", source) and not Path(source).exists():
+        return f"ws://{source}"
+    return source if "://" in source else None
 
 
 def _open_server(url: str, settings: EvalSettings) -> OpenPolicy:
@@ -75,10 +84,10 @@ def _open_server(url: str, settings: EvalSettings) -> OpenPolicy:
     key = api_key(settings.api_key_env) if settings.api_key_env else None
     if key == "":
         raise AffordwireError("the variable that --api-key-env names is not set. Export the key.")
-    policy = RemotePolicy(url, key, settings.dialect)
+    policy = RemotePolicy(url, key, settings.dialect, settings.unnorm_key)
     if settings.size:
         policy.rendering, policy.sent_size = Rendering(settings.size), None
-    record = PolicyRecord(policy.fingerprint, name=url)
+    record = PolicyRecord(policy.fingerprint, name=url, unnorm_key=settings.unnorm_key)
     return OpenPolicy(_ensembled(policy, settings), record, True, policy.sent_size)
 
 

@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from affordwire.conventions import CONTROL_HZ, IMAGE_CONVENTION, Rendering
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.files import differences, read_json, validate
+from affordwire.files import RESTORE, differences, read_json, validate
+from affordwire.sim.installation import STOCK_ASSETS
 from affordwire.suites.tasks import SUITES
 
 FORMAT_VERSION = 2
 PROTOCOL = "protocol.json"
 SUITE_SIZES = dict.fromkeys(SUITES, 10) | {"libero_90": 90}
+NOT_IN_FORMAT_1 = {"variations", "ensemble", "oracle", "renderer", "assets", "unrecorded_episodes"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class PolicyRecord:
     device: str | None = None
     bf16: bool | None = None
     batch: int | None = None
+    unnorm_key: str | None = None
+    """The action statistics that a StarVLA server was asked to use."""
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,25 @@ class Protocol:
 
 def read_protocol(folder: Path) -> Protocol:
     """Read an evaluation's `protocol.json`, of any format."""
-    record = read_versioned(folder / PROTOCOL)
-    if record.pop("format_version") == 1 and isinstance(policy := record.get("policy"), dict):
-        policy.pop("server_metadata", None)
-        if "server" in policy:
-            policy |= {"fingerprint": None, "name": policy.pop("server")}
-    return validate(Protocol, record, folder / PROTOCOL)
+    path, required = folder / PROTOCOL, {one.name for one in fields(Protocol)}
+    record = read_versioned(path)
+    if record.pop("format_version") == 1:
+        required -= NOT_IN_FORMAT_1
+        if isinstance(record.get("policy"), dict):
+            record["policy"] = _policy_of_format_1(record["policy"])
+    # A default in place of a lost key could pass a changed protocol off as the benchmark's.
+    if missing := required - record.keys():
+        raise AffordwireError(f"{path} is damaged (it lacks {min(missing)}). {RESTORE}")
+    return validate(Protocol, record, path)
+
+
+def _policy_of_format_1(policy: dict[str, Any]) -> dict[str, Any]:
+    policy.pop("server_metadata", None)
+    if "server" in policy:
+        return {"fingerprint": None, "name": policy.pop("server")} | policy
+    if policy.get("fingerprint") is not None:  # An object's was stored as it was, a number too.
+        policy["fingerprint"] = str(policy["fingerprint"])
+    return policy
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -107,6 +124,9 @@ def departures(protocol: Protocol) -> list[str]:
         f"Seed {protocol.seed}, not {benchmark.seed}.": protocol.seed != benchmark.seed,
         "Freshly sampled scenes, not the benchmark's init states.": protocol.fresh_scenes,
         f"Varied scenes: {varied}.": bool(varied),
+        f"Custom assets ({protocol.assets}), not LIBERO's own meshes and textures.": (
+            protocol.assets not in (None, STOCK_ASSETS)
+        ),
         "Draft rendering, not the benchmark's pixels.": protocol.rendering.draft,
         f"Frames rendered at {protocol.rendering.size} px, not {size}.": (
             protocol.rendering.size != size
@@ -168,10 +188,13 @@ def conflicts(found: Protocol, wanted: Protocol) -> list[str]:
         wanted,
         policy=policy,
         trials=min(found.trials, wanted.trials),
-        tasks={key: task for key, task in wanted.tasks.items() if key in found.tasks},
+        tasks={key: wanted.tasks.get(key, task) for key, task in found.tasks.items()},
         oracle=found.oracle,  # It follows from the policy.
         renderer=found.renderer,  # Only a worker knows it, so each new episode is checked.
         assets=found.assets and wanted.assets,
         unrecorded_episodes=found.unrecorded_episodes,
     )
-    return list(differences(asdict(found), asdict(comparable)))
+    changes = list(differences(asdict(found), asdict(comparable)))
+    if left_out := [key for key in found.tasks if key not in wanted.tasks]:
+        changes.append(f"its tasks include {', '.join(left_out):.200}, now left out")
+    return changes

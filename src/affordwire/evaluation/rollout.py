@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from jaxtyping import Float
 
-from affordwire.conventions import ACTION_DIM, CONTROL_HZ
+from affordwire.conventions import ACTION_DIM, CONTROL_HZ, VIEWS
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.job import Job, Result
 from affordwire.evaluation.records import Outcome, episode_name
@@ -75,7 +75,7 @@ def rollout(world: World, job: Job) -> Rollout:
         observation = _observe(world, job, query, len(executed))
         prediction = yield observation
         if job.videos or job.filmstrips:
-            frames.append((observation.images, prediction.heatmaps))
+            frames.append((observation.images, _heatmaps(prediction, job)))
         chunk = _executed(prediction, job)
         for action in chunk[: task.max_steps - len(executed)]:
             success = bool(world.step(action))
@@ -118,6 +118,18 @@ def _executed(prediction: Prediction, job: Job) -> Float[np.ndarray, "execute 7"
     else:
         return actions[:execute]
     raise AffordwireError(f"in {job.episode}, the policy's actions {fault}.")
+
+
+def _heatmaps(prediction: Prediction, job: Job) -> Float[np.ndarray, "view rows columns"] | None:
+    if prediction.heatmaps is None:
+        return None
+    heatmaps = np.asarray(prediction.heatmaps, np.float32)
+    if heatmaps.ndim != 3 or len(heatmaps) != len(VIEWS) or not heatmaps.size:
+        raise AffordwireError(
+            f"in {job.episode}, the policy's heatmaps have shape {heatmaps.shape}. Give one map "
+            f"for each view, as ({len(VIEWS)}, rows, columns), or None."
+        )
+    return np.nan_to_num(heatmaps)
 
 
 def _write_pictures(frames: list[Frame], outcome: Outcome, job: Job, steps_per_frame: int) -> None:

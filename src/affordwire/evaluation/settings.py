@@ -1,5 +1,7 @@
 """An evaluation's settings. Importing them costs nothing: there is no simulator here."""
 
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Literal
@@ -48,8 +50,8 @@ class EvalSettings:
     """Steps after which an episode has failed. By default the suite's limit."""
     batch: int | None = None
     """Observations in each of a checkpoint's batches. By default 1 on a CPU and 8 on a GPU."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where a checkpoint runs. `auto` takes a GPU if there is one."""
+    device: str = "auto"
+    """Where a checkpoint runs: cpu, cuda or cuda:N. `auto` takes a GPU if there is one."""
     videos: int = 0
     """Film this many successes and this many failures of each task."""
     workers: int | None = None
@@ -70,12 +72,17 @@ class EvalSettings:
     """The environment variable whose key is sent to the server. By default no key is sent."""
     dialect: Literal["auto", "openpi", "starvla"] = "auto"
     """The server's protocol. `auto` tells it from the server's first message."""
+    unnorm_key: str | None = None
+    """For a StarVLA checkpoint of several datasets, the one whose action statistics to use."""
 
     def __post_init__(self) -> None:
         for name in "suite", "vary", "modules":  # One name stands for a list of one.
             given = getattr(self, name)
             names = [given] if isinstance(given, str | PathLike) else given
             object.__setattr__(self, name, tuple(map(str, names)))
+        if self.tasks is not None:
+            indices = self.tasks if isinstance(self.tasks, Iterable) else [self.tasks]
+            object.__setattr__(self, "tasks", tuple(map(operator.index, indices)))
         find_variations(self.vary, self.vary_level)
         if not self.suite:
             raise AffordwireError("--suite is empty. Name a suite, or a BDDL file.")

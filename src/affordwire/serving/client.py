@@ -17,7 +17,7 @@ from affordwire.serving import wire
 SENT_SIZE = 224
 """Both peers' LIBERO clients render at 256 px, and resize to this."""
 OPENPI_ACTION_STEPS = 5
-STARVLA_OPTIONS = {"unnorm_key": None, "do_sample": False, "use_ddim": True, "num_ddim_steps": 10}
+STARVLA_OPTIONS = {"do_sample": False, "use_ddim": True, "num_ddim_steps": 10}
 TIMEOUT = 600
 """Seconds to wait for the server. Its first reply can include compiling the policy."""
 CLOSE_TIMEOUT = 2
@@ -34,27 +34,41 @@ class RemotePolicy(Policy):
         url: str,
         key: str | None = None,
         dialect: Literal["auto", "openpi", "starvla"] = "auto",
+        unnorm_key: str | None = None,
     ) -> None:
-        self.url, self._key = url, key
+        self.url, self._key, self._unnorm_key = url, key, unnorm_key
         self._connections: dict[str | None, _Connection] = {}
         with self._explained(), closing(_Connection(url, key)) as first:
             self.metadata = metadata = first.metadata
-            self.fingerprint = _fingerprint(metadata)
-            self.has_head = metadata.get("heatmaps") is True
-            self._ours = metadata.get("server") == "affordwire"
-            said = (
-                metadata.get("env") == "starvla_policy_server"
-                or "available_unnorm_keys" in metadata
+            self._starvla = dialect == "starvla" or (dialect == "auto" and _is_starvla(metadata))
+            self._describe(metadata)
+        self._check_unnorm_key()
+
+    def _describe(self, metadata: dict[Any, Any]) -> None:
+        """Set the members of `Policy` from the server's first message."""
+        self.fingerprint = _fingerprint(metadata)
+        self.has_head = metadata.get("heatmaps") is True
+        self._ours = metadata.get("server") == "affordwire"
+        self.sent_size: int | None = SENT_SIZE
+        if self._ours:
+            self.rendering, self.sent_size = Rendering(_count(metadata, "image_size")), None
+        if self._ours or self._starvla:
+            self.chunk = _count(metadata, "action_chunk_size", optional=True)
+            self.action_steps = _count(metadata, "action_steps", optional=True)
+        else:
+            self.action_steps = OPENPI_ACTION_STEPS
+
+    def _check_unnorm_key(self) -> None:
+        """StarVLA's server has no default for a checkpoint that was trained on several datasets."""
+        if self._unnorm_key and not self._starvla:
+            raise AffordwireError(f"--unnorm-key is for StarVLA, and {self.url} is not. Drop it.")
+        keys = self.metadata.get("available_unnorm_keys")
+        chosen = self._unnorm_key or self.metadata.get("default_unnorm_key")
+        if isinstance(keys, list) and (chosen or len(keys) > 1) and chosen not in keys:
+            raise AffordwireError(
+                f"the server at {self.url} has action statistics for {keys!r:.300}. Choose one "
+                "of these with --unnorm-key."
             )
-            self._starvla = dialect == "starvla" or (dialect == "auto" and said)
-            self.sent_size: int | None = SENT_SIZE
-            if self._ours:
-                self.rendering, self.sent_size = Rendering(_count(metadata, "image_size")), None
-            if self._ours or self._starvla:
-                self.chunk = _count(metadata, "action_chunk_size", optional=True)
-                self.action_steps = _count(metadata, "action_steps", optional=True)
-            else:
-                self.action_steps = OPENPI_ACTION_STEPS
 
     def start_episode(self, episode: str) -> None:
         with self._explained():
@@ -93,10 +107,8 @@ class RemotePolicy(Policy):
 
     def _ask_starvla(self, seen: Observation, heatmaps: bool) -> Prediction:
         example = {"image": self._views(seen), "lang": seen.instruction}
-        reply = self._connections[seen.episode].ask({"examples": [example], **STARVLA_OPTIONS})
-        if not isinstance(reply.get("data"), dict):
-            raise AffordwireError(f"it reported an error: {reply.get('error', reply)!r:.2000}")
-        batch = _actions(reply["data"])
+        request = {"examples": [example], "unnorm_key": self._unnorm_key, **STARVLA_OPTIONS}
+        batch = _actions(self._connections[seen.episode].ask(request))
         if batch.ndim != 3 or len(batch) != 1:
             raise AffordwireError(f"its actions have shape {batch.shape}, not (1, chunk, 7)")
         actions, opening = batch[0], batch[0, :, -1]
@@ -152,9 +164,18 @@ class _Connection:
 
 
 def _actions(reply: dict[Any, Any]) -> np.ndarray:
+    """StarVLA's server puts them under `data`, also when it answers openpi's requests."""
+    if reply.get("ok") is False and "error" in reply:
+        raise AffordwireError(f"it reported an error: {reply['error']!r:.2000}")
+    if "actions" not in reply and isinstance(reply.get("data"), dict):
+        reply = reply["data"]
     if "actions" not in reply:
         raise AffordwireError(f"its reply has no `actions`: {reply!r:.300}")
     return np.array(reply["actions"], np.float64)
+
+
+def _is_starvla(metadata: dict[Any, Any]) -> bool:
+    return metadata.get("env") == "starvla_policy_server" or "available_unnorm_keys" in metadata
 
 
 def _fingerprint(metadata: dict[Any, Any]) -> str | None:

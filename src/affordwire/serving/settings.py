@@ -1,7 +1,6 @@
 """The server's settings. Importing them costs nothing."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from affordwire.errors import AffordwireError
 
@@ -16,8 +15,8 @@ class ServeSettings:
     """0 takes a free port."""
     batch: int = 16
     """Most observations computed at once."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` takes a GPU if there is one."""
+    device: str = "auto"
+    """cpu, cuda or cuda:N. `auto` takes a GPU if there is one."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
