@@ -13,6 +13,7 @@ from affordwire.evaluation.records import Outcome, to_lines
 from affordwire.evaluation.statistics import tally
 from affordwire.files import write_json
 from affordwire.overlay import write_video
+from affordwire.sim.installation import STOCK_ASSETS
 from affordwire.study import paper
 from affordwire.study.cells import Cell, CellEvaluation
 from affordwire.study.record import StudyProtocol, StudyRecord
@@ -65,7 +66,7 @@ def write_study(folder, rates, seeds=3, trials=200, tasks=10, lazy_ratio=0.03, *
     """Cells on LIBERO-Goal, drawn from each arm's success rate in percent."""
     random = np.random.default_rng(0)
     records = task_records([f"libero_goal/{index}" for index in range(tasks)], **task)
-    protocol = StudyProtocol(trials, 7, False, False, None, {}, records, "llvmpipe", "assets")
+    protocol = StudyProtocol(trials, 7, False, False, None, {}, records, "llvmpipe", STOCK_ASSETS)
     shared = {"backbone": "nano"}, {"steps": 100}, {"rendering": {"size": 100}}
     write_json(folder / "study.json", asdict(StudyRecord(*shared, protocol)))
     OracleRecord([Agreement("all", 9, 1.0, 0.8, 0.9)]).write(folder)
@@ -82,7 +83,7 @@ def write_study(folder, rates, seeds=3, trials=200, tasks=10, lazy_ratio=0.03, *
                 for key, row in drawn.items()
             },
             renderer="llvmpipe",
-            assets="assets",
+            assets=STOCK_ASSETS,
         )
 
     for seed in range(seeds):

@@ -10,6 +10,7 @@ from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.suites.tasks import stock_tasks
+from tests.invented import write_evaluation
 from tests.stand_ins import Wanderer
 
 
@@ -47,6 +48,12 @@ def test_an_episode_is_filmed_later_as_it_was_seen_and_play_adds_the_heatmaps(
     assert "Failure (no-contact) after 9 steps" in capsys.readouterr().out
     added = (frames(tmp_path / "a.mp4") - filmed)[:-1, :, :256] @ [1, -1, 0]
     assert added.diagonal(axis1=1, axis2=2).mean() > 100 > 10 * abs(added[:, :64, 192:]).mean()
+
+
+def test_an_episode_is_not_filmed_with_other_assets(tmp_path):
+    write_evaluation(tmp_path, {"libero_goal/7": "0"}, assets="0a1b")
+    with pytest.raises(SystemExit, match="other meshes or textures"):
+        main(["film", str(tmp_path)])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import pytest
 from affordwire.cli import main
 from affordwire.evaluation.records import read_outcomes
 from affordwire.reporting.report import write_report
+from affordwire.sim.installation import STOCK_ASSETS
 from tests.invented import film, read_table, write_evaluation
 
 
@@ -22,6 +23,12 @@ def test_the_benchmarks_own_protocol_has_no_caution(tmp_path):
     assert 'class="cautions"' not in write_report(tmp_path).read_text()
     (row,) = read_table(tmp_path, "suites")
     assert row["Suite"] == "libero_goal" and "Protocol notes" not in row
+
+
+@pytest.mark.parametrize("assets, named", [(STOCK_ASSETS, False), (None, False), ("0a1b", True)])
+def test_custom_assets_are_a_departure(tmp_path, assets, named):
+    write_evaluation(tmp_path, {"libero_goal/0": "10"}, assets=assets)
+    assert ("Custom assets" in write_report(tmp_path).read_text()) == named
 
 
 def test_an_unfinished_evaluation_is_named_by_the_tasks_that_it_has_reached(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from affordwire.errors import AffordwireError
 from affordwire.files import read_json, write_json
 from affordwire.reporting.report import write_report
+from affordwire.sim.installation import STOCK_ASSETS
 from tests.invented import HOSTILE, LIKE_THE_PAPER, read_table, write_study
 
 
@@ -42,6 +43,14 @@ def test_every_table_says_how_the_protocol_departs(tmp_path):
     assert "libero_goal (2 of 10 tasks)" in read_table(tmp_path, "suites")[0]
     for path in [tmp_path / "report.html", *tmp_path.glob("tables/*")]:
         assert "Step limit 150" in path.read_text() and "2 of the 10" in path.read_text(), path
+
+
+def test_custom_assets_are_a_departure(tmp_path):
+    write_study(tmp_path, {"base": 50}, seeds=1, trials=5, tasks=2)
+    assert "Custom assets" not in write_report(tmp_path).read_text()
+    for path in tmp_path.rglob("*.json"):
+        path.write_text(path.read_text().replace(STOCK_ASSETS, "0a1b"))
+    assert "Custom assets (0a1b)" in write_report(tmp_path).read_text()
 
 
 def test_a_cell_from_another_renderer_is_not_mixed_in(tmp_path):

@@ -73,7 +73,7 @@ def compare(folders: Sequence[Path | str], names: Sequence[str] = ()) -> Compari
     """
     if not 2 <= len(folders) <= MAX_EVALUATIONS:
         raise AffordwireError(f"Give 2 to {MAX_EVALUATIONS} evaluations, not {len(folders)}.")
-    paths = [Path(folder) for folder in folders]
+    paths = [Path(folder).expanduser() for folder in folders]
     names = names or _short_names(paths)
     if not len(paths) == len(names) == len(set(names)):
         raise AffordwireError(f"--names needs {len(paths)} different names, one for each folder.")

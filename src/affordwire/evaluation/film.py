@@ -23,6 +23,7 @@ from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import atomic
 from affordwire.interface import Actor
 from affordwire.sim.episode import Task
+from affordwire.sim.installation import ASSETS_VARIABLE, assets_fingerprint
 from affordwire.suites.tasks import find_tasks, stock_tasks
 from affordwire.workers import count_workers
 
@@ -46,6 +47,11 @@ def film(
     if not (folder / PROTOCOL).is_file():
         raise AffordwireError(f"{folder} holds no evaluation. Give the --out folder of `eval`.")
     protocol = read_protocol(folder)
+    if protocol.assets not in (None, assets_fingerprint()):
+        raise AffordwireError(
+            f"{folder} was evaluated with other meshes or textures, so a video would not show its "
+            f"episodes. Set {ASSETS_VARIABLE} as it was for `eval`."
+        )
     recorded = {outcome.key: outcome for outcome in read_outcomes(folder)}
     chosen = {
         episode: outcome

@@ -35,7 +35,7 @@ def write_report(folder: Path | str) -> Path:
         AffordwireError: If the folder holds no results or damaged ones, or if the report would
             replace a file that is not part of a report.
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if study := _find_study(folder):
         # SciPy and Matplotlib take longer to import than an evaluation's page takes to write.
         from affordwire.reporting.study_page import study_page
@@ -68,7 +68,7 @@ def write_comparison(comparison: Comparison, out: Path | str) -> Path:
     Raises:
         AffordwireError: If that would replace a file that is not part of a comparison.
     """
-    out, files = Path(out), comparison_page(comparison).files()
+    out, files = Path(out).expanduser(), comparison_page(comparison).files()
     if find_evaluation(out) or _find_study(out):
         raise AffordwireError(f"{out} holds results and their own report. {OTHER_OUT}")
     if not _holds_comparison(out):

@@ -68,7 +68,6 @@ def set_aside_if_stale(evaluation: Path, study: StudyRecord, fingerprint: str | 
         policy=replace(found.policy, fingerprint=fingerprint),
         execute=found.execute,
         zero_bridge=found.zero_bridge,
-        assets=shared.assets,
     )
     if conflicts(found, wanted) or found.renderer not in (None, shared.renderer):
         aside = tempfile.mkdtemp(prefix=f"{evaluation.name}-old-", dir=evaluation.parent)

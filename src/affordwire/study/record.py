@@ -81,6 +81,7 @@ class StudyRecord:
             shared.fresh_scenes,
             Rendering(self.size, shared.draft),
             shared.simulator,
+            assets=shared.assets,
         )
 
 
