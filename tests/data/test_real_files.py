@@ -126,6 +126,7 @@ def endless(data):
         (replace_array("demo_1/states", lambda s: s[:, :-1]), "demo_1 have .* numbers"),
         (replace_array("demo_1/states", lambda s: np.where(s > 1.9, np.nan, s)), "demo_1 hold NaN"),
         (replace_array("demo_0/actions", lambda a: a[:-1]), "one action of 7"),
+        (replace_array("demo_1/states", lambda s: s * (s[:, :1] < 2)), "demo_1 are all zero"),
         (lambda data: data.pop("demo_0/states"), "no `states`"),
         (lambda data: data.clear(), "no demos"),
         (endless, "limit of 10000"),

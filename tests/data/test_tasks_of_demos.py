@@ -9,6 +9,7 @@ import h5py
 import mujoco
 import numpy as np
 import pytest
+from PIL import Image
 
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import DatasetSettings
@@ -64,6 +65,46 @@ def test_a_stock_name_over_another_instruction_is_refused(short_file, edited):
     assert (file.task.name, file.task.instruction) == ("lost", "hide the bowl")
 
 
+def test_a_changed_stock_task_is_never_taken_for_the_stock_one(short_file, edited):
+    stock = find_tasks(["libero_goal"], [8])[0]
+    path = edited(short_file, recorded_with(f"/fork/{stock.bddl.name}", "Hide the bowl"))
+    with pytest.raises(AffordwireError, match=f"'hide the bowl'. Put {stock.bddl.name} beside it"):
+        list_demos([path])
+    own = re.sub(r":language [^)]+", ":language Hide the bowl", stock.bddl.read_text())
+    path.with_name(stock.bddl.name).write_text(own)
+    assert list_demos([path])[0].task.instruction == "hide the bowl"
+    shutil.copy(stock.bddl, path.parent)
+    assert list_demos([path])[0].task == stock
+
+
+@pytest.mark.parametrize("bddl", ["put_the_bowl_on_the_plate.bddl", "its_former_name.bddl"])
+def test_an_official_file_may_record_an_earlier_wording(short_file, edited, bddl):
+    path = edited(short_file, recorded_with(bddl, "put the akita bowl on the plate"))
+    with h5py.File(path, "r+") as file:
+        file["data"].attrs["tag"] = "libero-v1"
+    assert list_demos([path])[0].task == find_tasks(["libero_goal"], [8])[0]
+
+
+def test_an_instruction_may_be_a_list_of_words(short_file, edited):
+    path = edited(short_file, recorded_with("lost.bddl", ["Hide", "it"]), "mine.hdf5")
+    assert list_demos([path])[0].task.instruction == "hide it"
+
+
+def test_two_tasks_of_one_name_are_not_pooled_and_copies_are(short_file, edited, tmp_path, painted):
+    bddl = list_demos([short_file])[0].task.bddl.read_text()
+    moved = bddl.replace("0.03", "0.04")
+    paths = []
+    for number, (folder, content) in enumerate({"a": bddl, "b": moved, "c": f"\n{bddl}"}.items()):
+        paths.append(edited(short_file, recorded_with("mine.bddl"), f"{folder}/demo.hdf5"))
+        paths[-1].with_name("mine.bddl").write_text(content)
+        with h5py.File(paths[-1], "r+") as file:
+            file["data/demo_0/states"][0, 0] += number
+    assert [file.task.suite for file in list_demos(paths)] == ["a", "b", "a"]
+    assert [file.task.suite for file in list_demos(paths[::2])] == ["custom", "custom"]
+    dataset = prepare(paths, tmp_path / "out", SETTINGS, 1)
+    assert [episode.suite for episode in dataset.episodes] == ["a", "b"]
+
+
 def test_an_own_object_class_needs_its_module_only_for_the_oracle(
     short_file, edited, tmp_path, painted, caplog
 ):
@@ -96,6 +137,22 @@ def test_own_meshes_are_found_beside_the_demo_file(short_file, edited, tmp_path,
     (path.parent / "meshes").mkdir()
     shutil.copy(find_asset(stock), path.parent / "meshes/own.stl")
     assert len(prepare([path], tmp_path / "out", SETTINGS, 1)) == 3
+
+
+def test_a_repainted_texture_beside_the_demo_is_used_and_never_mixed(short_file, tmp_path, painted):
+    def plate_texture():
+        model = read_demo(*list_demos([short_file]), "demo_0", visuals=True).scene.model
+        return model.tex_data[model.texture("plate_1_tex-model").adr[0] :][:3].tolist()
+
+    with h5py.File(short_file) as file:
+        recorded = re.search(r'"([^"]*plate/texture.png)', file["data/demo_0"].attrs["model_file"])
+    texture = short_file.parent / recorded[1]
+    texture.parent.mkdir(parents=True)
+    for colour, frames in ((0, 0, 255), 3), ((255, 0, 0), 3), ((255, 0, 0), 0):
+        Image.new("RGB", (8, 8), colour).save(texture)
+        painted.clear()
+        prepare([short_file], tmp_path / "out", SETTINGS, 1)
+        assert (len(painted), plate_texture()) == (frames, list(colour))
 
 
 def test_an_object_under_its_former_name_gets_its_oracle(tmp_path, painted):

@@ -44,5 +44,6 @@ def main(arguments: list[str]) -> None:
     if count := count_without(dataset, "oracle"):
         print(
             f"Demos without an oracle: {count}. Only the oracle-input wiring needs one. It comes "
-            "from the BDDL file that a demo was recorded with: put that beside the demo."
+            "from the BDDL file that a demo was recorded with: put that beside the demo, and name "
+            "any object classes of your own with --modules."
         )

@@ -12,14 +12,15 @@ import xxhash
 from jaxtyping import Float, Int
 
 from affordwire.data.actions import executed, noops
+from affordwire.data.attributes import text
 from affordwire.data.exclusion import excluded_demos, excluded_files, unmatched
-from affordwire.data.identify import identify_task, text, with_current_names
+from affordwire.data.identify import identify_task, tell_apart, with_current_names
 from affordwire.data.problems import Problems
 from affordwire.data.sources import FETCH, blaming, find_demo_files, open_demos
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
-from affordwire.sim.recorded import require_assets, restore_scene
+from affordwire.sim.recorded import own_assets, restore_scene
 from affordwire.sim.scene import Scene
 
 MAX_FRAMES = 10_000
@@ -47,9 +48,11 @@ class Recording:
     def executed(self) -> Float[np.ndarray, "frame 7"]:
         return executed(self.actions, PANDA)
 
-    def content(self, task: Task) -> str:
-        """A hash of all that decides the demo's frames and labels. No path or name is in it."""
-        digest = xxhash.xxh3_128((self.xml or task.name).encode(errors="replace"))
+    def content(self, file: DemoFile) -> str:
+        """A hash of all that decides the demo's frames and labels, given LIBERO's own assets."""
+        digest = xxhash.xxh3_128((self.xml or file.task.name).encode(errors="replace"))
+        for asset in own_assets(self.xml, file.path.parent):
+            digest.update(asset.read_bytes())
         digest.update(self.states.data)
         digest.update((self.executed + 0.0).data)  # Adding zero turns -0.0 into 0.0.
         return digest.hexdigest()[:20]
@@ -86,7 +89,7 @@ def list_demos(
     Raises:
         AffordwireError: If a path holds no demo files, or a pattern matches none.
     """
-    noted = problems or Problems()
+    noted = Problems() if problems is None else problems
     found = find_demo_files(paths)
     excluded = excluded_files(found, exclude)
     files = []
@@ -106,7 +109,9 @@ def list_demos(
         raise unmatched(misspelt[0])
     if problems is None:
         noted.check()
-    return [file for file in files if file.names]
+    files = [file for file in files if file.names]
+    tasks = tell_apart([file.task for file in files])
+    return [replace(file, task=task) for file, task in zip(files, tasks, strict=True)]
 
 
 def read_recording(file: DemoFile, name: str) -> Recording:
@@ -118,24 +123,21 @@ def read_recording(file: DemoFile, name: str) -> Recording:
                 f"{name} has {len(states)} states and actions of shape {actions.shape}. "
                 f"Store one action of {len(PANDA.actions)} numbers for each state."
             )
+        if len(blank := np.flatnonzero(~states[:, 1:].any(axis=1))):
+            raise AffordwireError(
+                f"the states of {name} are all zero at frame {blank[0]}, so the demo is padded or "
+                "damaged. Remove the padding, or restore the original file."
+            )
         return Recording(states, actions, text(data[name].attrs, "model_file"))
 
 
 def read_demo(file: DemoFile, name: str, visuals: bool = False) -> Demo:
     """Read and check one demo. Its scene is valid until the next is read."""
-    return _restore(file, name, read_recording(file, name), visuals)
+    return restore_demo(file, name, read_recording(file, name), visuals)
 
 
-def check_drawable(file: DemoFile, name: str) -> None:
-    """Raise what reading a demo with its visuals would raise, without loading them."""
-    recording = read_recording(file, name)
-    _restore(file, name, recording, visuals=False)
-    if recording.xml:
-        with blaming(file.path):
-            require_assets(recording.xml, file.path.parent)
-
-
-def _restore(file: DemoFile, name: str, recording: Recording, visuals: bool) -> Demo:
+def restore_demo(file: DemoFile, name: str, recording: Recording, visuals: bool) -> Demo:
+    """A recording in its scene, which is valid until the next is restored."""
     with blaming(file.path):
         xml = with_current_names(recording.xml, file.task) or _scene_of(file.task)
         scene = restore_scene(xml, visuals, file.path.parent)

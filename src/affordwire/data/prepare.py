@@ -10,12 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from affordwire.data.dataset import Dataset, DatasetSettings, finish
-from affordwire.data.demos import check_drawable, list_demos
+from affordwire.data.demos import list_demos
 from affordwire.data.folder import Recipe, claim, read_recipe, require_settings
 from affordwire.data.maker import EpisodeMaker, Job
 from affordwire.data.plan import job_for, recipe_for_rendering, whole_table
 from affordwire.data.problems import Problems
-from affordwire.data.selection import select
+from affordwire.data.selection import check_trainable, select
 from affordwire.errors import AffordwireError
 from affordwire.files import remove_partials
 from affordwire.sim.stock import import_modules
@@ -61,9 +61,7 @@ def prepare(
     with ThreadPoolExecutor(READING_THREADS) as pool:
         tables = list(pool.map(partial(whole_table, out, found), episodes))
     missing = [episode for episode, table in zip(episodes, tables, strict=True) if table is None]
-    for episode in missing:
-        with problems.catch(episode.file.path, episode.info.demo):
-            check_drawable(episode.file, episode.info.demo)
+    check_trainable(missing, problems)
     problems.check()
     if not episodes:
         raise AffordwireError("the arm moves in none of these demos. Give others.")

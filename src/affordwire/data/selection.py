@@ -9,12 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.data.actions import noops
-from affordwire.data.demos import DemoFile, Recording, read_recording
+from affordwire.data.controller import require_controller, require_followed
+from affordwire.data.demos import DemoFile, Recording, read_recording, restore_demo
 from affordwire.data.episodes import table_file
 from affordwire.data.manifest import EpisodeInfo
 from affordwire.data.problems import Problems
-from affordwire.data.sources import shareable
+from affordwire.data.sources import blaming, open_demos, shareable
 from affordwire.sim.episode import Task
+from affordwire.sim.recorded import require_assets
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def select(
             with problems.catch(file.path, name):
                 recording = read_recording(file, name)
                 actions = recording.executed[~noops(recording.executed)].astype("<f4")
-                content = recording.content(task)
+                content = recording.content(file)
                 identity = content, task.name, task.instruction
                 if identity in selected or not len(actions):
                     continue
@@ -58,6 +60,21 @@ def select(
                 keys.add(key)
                 counts[of_task] += 1
     return list(selected.values())
+
+
+def check_trainable(episodes: list[Selected], problems: Problems) -> None:
+    """Note the demos that cannot be drawn, or whose actions are not those of LIBERO's robot."""
+    for path in dict.fromkeys(episode.file.path for episode in episodes):
+        with problems.catch(path), open_demos(path) as data:
+            require_controller(data.attrs)
+    for episode in episodes:
+        file, name = episode.file, episode.info.demo
+        with problems.catch(file.path, name):
+            recording = read_recording(file, name)
+            demo = restore_demo(file, name, recording, visuals=False)
+            with blaming(file.path):
+                require_assets(recording.xml, file.path.parent)
+                require_followed(demo, name)
 
 
 def _key_with_task(recording: Recording, task: Task) -> str:

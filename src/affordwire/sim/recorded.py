@@ -1,13 +1,24 @@
 """The scene that a demo was recorded in, rebuilt from its XML without importing LIBERO."""
 
+import os
+import re
 import xml.etree.ElementTree as ET
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import cache
+from html import unescape
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.installation import find_asset, simulator_versions
+from affordwire.sim.installation import (
+    assets_folder,
+    find_asset,
+    package_folder,
+    simulator_versions,
+)
 from affordwire.sim.newer_xml import downgrade
 from affordwire.sim.robot import CAMERAS, GRIP_SITE, HAND_BODY
 from affordwire.sim.scene import OBJECT_SUFFIX, Scene
@@ -15,7 +26,7 @@ from affordwire.sim.scene import OBJECT_SUFFIX, Scene
 MAX_XML_BYTES = 16 << 20
 ASSETS = "asset/*[@file]"
 
-_last_built: dict[bool, tuple[str, Scene]] = {}
+_last_built: dict[bool, tuple[list, Scene]] = {}
 """The latest scene with visuals and the latest without, each with a description of its XML."""
 
 
@@ -35,11 +46,13 @@ def restore_scene(xml: str, visuals: bool, folder: Path = Path()) -> Scene:
     """
     root = _parse(xml, folder)
     poses = _take_poses(root)
-    description = repr([(element.tag, element.attrib, len(element)) for element in root.iter()])
+    elements = [(element.tag, element.attrib, len(element)) for element in root.iter()]
+    own = _own(asset.attrib["file"] for asset in root.iterfind(ASSETS))
+    description = [elements, [path.stat().st_mtime_ns for path in own]]
     if visuals in _last_built and _last_built[visuals][0] != description:
         del _last_built[visuals]
     if visuals not in _last_built:
-        _last_built[visuals] = description, _compile(root, visuals)
+        _last_built[visuals] = description, _compile(deepcopy(root), visuals)
     _, scene = _last_built[visuals]
     for name, (position, rotation) in poses.items():
         body = scene.model.body(name)
@@ -49,7 +62,13 @@ def restore_scene(xml: str, visuals: bool, folder: Path = Path()) -> Scene:
 
 def require_assets(xml: str, folder: Path) -> None:
     """Raise unless each mesh and texture of a scene is at hand, without loading them."""
-    _require_files(_parse(xml, folder))
+    for path in _locate_all(xml, folder):
+        find_asset(path)
+
+
+def own_assets(xml: str, folder: Path) -> list[Path]:
+    """The meshes and textures of a scene that are at hand, and neither LIBERO's nor robosuite's."""
+    return _own(_locate_all(xml, folder))
 
 
 def without_visuals(xml: str) -> str:
@@ -95,13 +114,34 @@ def _parse(xml: str, folder: Path) -> ET.Element:
     except (ET.ParseError, ValueError) as error:
         raise AffordwireError(f"its scene is damaged ({error}). Restore the file.") from error
     for asset in root.iterfind(ASSETS):
-        recorded = asset.attrib["file"]
-        try:
-            asset.set("file", str(find_asset(recorded)))
-        except AffordwireError:
-            if (folder / recorded).is_file():
-                asset.set("file", str((folder / recorded).absolute()))
+        asset.set("file", _locate(asset.attrib["file"], folder))
     return root
+
+
+def _own(located: Iterable[str]) -> list[Path]:
+    own = (Path(path) for path in located if not path.startswith(_packaged()))
+    return [path for path in own if path.is_file()]
+
+
+@cache
+def _packaged() -> tuple[str, ...]:
+    return tuple(f"{root}{os.sep}" for root in (assets_folder(), package_folder("robosuite")))
+
+
+def _locate_all(xml: str, folder: Path) -> list[str]:
+    found = re.findall(r"""file\s*=\s*(["'])(.*?)\1""", xml)
+    return [_locate(unescape(recorded), folder) for _, recorded in found]
+
+
+def _locate(recorded: str, folder: Path) -> str:
+    """This machine's path for an asset, if it has one. A file beside the demo comes first."""
+    beside = f"{folder}{os.sep}{recorded}"
+    if not recorded.startswith(os.sep) and os.path.isfile(beside):  # noqa: PTH113 (speed)
+        return str(Path(beside).absolute())
+    try:
+        return str(find_asset(recorded))
+    except AffordwireError:
+        return recorded
 
 
 def _require_files(root: ET.Element) -> None:
