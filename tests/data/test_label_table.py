@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from affordwire.cli import main
+from affordwire.data import labels
 from affordwire.data.demos import list_demos
 from affordwire.data.label_table import SCHEMA, read_labels
 from affordwire.data.labels import label
@@ -19,6 +20,21 @@ from tests.data import damage
 
 def sources(table):
     return sorted(set(table["source"].to_pylist()))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Label into one table. Returns its rows and how many demos that replayed."""
+    replayed, find = [], labels.find_targets
+    monkeypatch.setattr(labels, "find_targets", lambda demo: replayed.append(demo) or find(demo))
+
+    def run(*demos, out=tmp_path / "l.parquet"):
+        replayed.clear()
+        counts = label(demos, out, 1)
+        return (pq.read_table(out).to_pylist(), counts), len(replayed)
+
+    run.replayed = replayed
+    return run
 
 
 def test_format_1_opens_whole_and_has_todays_labels(released, short_file, tmp_path):
@@ -82,6 +98,55 @@ def test_demos_are_added_and_left_out_of_the_same_table(short_file, tmp_path):
     assert demos("--exclude", short_file.name, "own:demo_0") == [("own", "1"), ("own", "2")]
 
 
+def test_only_new_and_changed_demos_are_labelled_again(run, short_file, edited, tmp_path):
+    def turn_the_arm(data):
+        data["demo_1/states"][:, 1] += 0.1
+
+    first, _ = run(short_file)
+    assert run(short_file) == (first, 0)
+    other = edited(short_file, turn_the_arm, "other.hdf5")
+    assert run(other, short_file) == (run(other, short_file, out=tmp_path / "a.parquet")[0], 1)
+    with h5py.File(other, "r+") as file:
+        turn_the_arm(file["data"])
+    moved = short_file.rename(short_file.with_name("moved.hdf5"))
+    assert run(moved, other) == (run(moved, other, out=tmp_path / "b.parquet")[0], 1)
+
+
+@pytest.mark.parametrize("change", [("LABEL_VERSION", 99), ("assets_fingerprint", lambda: "other")])
+def test_other_rules_or_assets_label_all_again(run, short_file, monkeypatch, change):
+    run(short_file)
+    monkeypatch.setattr(labels, *change)
+    assert run(short_file)[1] == 3
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda table: table.slice(1),
+        lambda table: table.drop_columns("part"),
+        lambda table: table.set_column(SCHEMA.get_field_index("x"), "x", table["y"]),
+    ],
+)
+def test_an_edited_table_is_not_taken_for_labels(run, short_file, tmp_path, edit):
+    first, _ = run(short_file)
+    pq.write_table(edit(pq.read_table(tmp_path / "l.parquet")), tmp_path / "l.parquet")
+    assert run(short_file) == (first, 3)
+
+
+def test_the_table_of_another_file_of_the_same_name_is_not_replaced(run, short_file, edited):
+    run(edited(short_file, lambda data: None, "monday/demo.hdf5"))
+    assert run(edited(short_file, lambda data: None, "copy/demo.hdf5"))[1] == 0
+    with pytest.raises(AffordwireError, match="another --out"):
+        run(edited(short_file, lambda data: data.copy("demo_1", "demo_3"), "tuesday/demo.hdf5"))
+
+
+def test_a_file_that_is_split_among_jobs_keeps_its_order(run, short_file, tmp_path, monkeypatch):
+    whole = run(short_file)
+    monkeypatch.setattr(labels, "DEMOS_IN_A_JOB", 2)
+    monkeypatch.setattr(labels, "spread", lambda work, jobs, _: map(work, [*jobs][::-1]))
+    assert run(short_file, out=tmp_path / "split.parquet") == whole
+
+
 @pytest.mark.parametrize("harm", [damage.truncate, damage.empty])
 def test_a_damaged_table_is_noticed_and_made_again(short_file, tmp_path, harm):
     out = tmp_path / "l.parquet"
@@ -103,6 +168,8 @@ def test_a_changed_number_is_noticed(short_file, tmp_path):
     out.write_bytes(content)
     with pytest.raises(AffordwireError, match="damaged"):
         read_labels(out)
+    label([short_file], out, 1)
+    assert len(read_labels(out)) == 54
 
 
 @pytest.mark.parametrize(
@@ -118,12 +185,14 @@ def test_someone_elses_table_is_not_replaced(released, short_file, metadata, cau
     assert out.read_bytes() == before
 
 
-def test_every_bad_file_is_named_at_once(short_file, tmp_path):
+def test_every_bad_file_is_named_at_once_before_any_work(run, short_file):
     short_file.with_name("empty.hdf5").touch()
     with h5py.File(short_file, "r+") as file:
-        del file["data/demo_0/states"], file["data/demo_2/actions"]
+        del file["data/demo_0/states"]
+        file["data/demo_2"].attrs["model_file"] = "<mujoco"
     with pytest.raises(AffordwireError, match=r"2 demo files.*\n.*empty.*\n.*:demo_0 .*:demo_2$"):
-        label([short_file.parent], tmp_path / "l.parquet", 1)
+        run(short_file.parent)
+    assert not run.replayed
 
 
 @pytest.mark.parametrize(

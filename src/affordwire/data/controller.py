@@ -15,7 +15,7 @@ from affordwire.data.demos import Demo
 from affordwire.errors import AffordwireError
 from affordwire.sim.robot import FINGERS, GRIP_SITE
 
-CONTROLLER = {
+CONTROLLER: dict[str, Any] = {
     "control_freq": CONTROL_HZ,
     "type": "OSC_POSE",
     "control_delta": True,

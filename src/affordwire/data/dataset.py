@@ -93,7 +93,7 @@ class Dataset:
         """
         size, views = self.settings.rendering.size, len(self.embodiment.cameras)
         images = np.empty((len(samples), views, size, size, 3), np.uint8)
-        places = self.frames[["episode", "offset", "sizes"]][samples].tolist()
+        places = self.frames[["episode", "offset", "sizes"]][np.asarray(samples, int)].tolist()
         for row, (episode, offset, sizes) in enumerate(places):
             checksum = None if self._checksums is None else self._checksums.item(samples[row])
             frame = read_frame(self._files[episode], offset, sizes, checksum, self.settings)
@@ -102,7 +102,7 @@ class Dataset:
 
     def chunks(self, samples: Samples, length: int) -> Float[np.ndarray, "n chunk action"]:
         """The `length` actions that follow each sample. Past an episode's end, its last repeats."""
-        rows = self.frames[samples]
+        rows = self.frames[np.asarray(samples, int)]
         steps = rows["step"][:, None] + np.arange(length)
         return self.actions[np.minimum(steps, rows["last_step"][:, None])]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 
 from affordwire.conventions import VIEWS
 from affordwire.errors import AffordwireError
@@ -43,23 +44,43 @@ def read_labels(
     record = read_record(path)
     if record is None:
         raise AffordwireError(f"{path} is not a whole table of labels. {LABEL_AGAIN}")
-    with path.open("rb") as file:
-        try:
-            table = pq.read_table(
-                file, columns=columns, filters=filters, page_checksum_verification=True
-            )
-        except OSError as error:
-            raise AffordwireError(f"{path} is damaged ({error}). {LABEL_AGAIN}") from error
+    table = read_rows(path, columns, filters)
     if "source" not in table.column_names:
         return table
     sources = table["source"].combine_chunks().dictionary_encode()
-    found = [str(_find(path, source, record)) for source in sources.dictionary.to_pylist()]
+    found = [
+        str(_require_source(path, source, record)) for source in sources.dictionary.to_pylist()
+    ]
     column = pa.array(found, pa.string()).take(sources.indices)
     return table.set_column(table.column_names.index("source"), "source", column)
 
 
+def read_rows(path: Path, columns: list[str] | None = None, filters: Any = None) -> pa.Table:
+    """The rows as they are stored."""
+    with path.open("rb") as file:
+        try:
+            return pq.read_table(
+                file, columns=columns, filters=filters, page_checksum_verification=True
+            )
+        except (OSError, UnicodeError) as error:
+            raise AffordwireError(f"{path} is damaged ({error}). {LABEL_AGAIN}") from error
+
+
+def checksum(table: pa.Table, demo_hashes: list[str]) -> str:
+    """A hash of the columns' names and values, however they lie in memory, and of their demos."""
+    digest = xxhash.xxh3_64(repr([table.column_names, demo_hashes]).encode())
+    for column in table.columns:
+        if not pa.types.is_primitive(column.type):
+            coded = column.combine_chunks().dictionary_encode()
+            digest.update(repr(coded.dictionary.to_pylist()).encode())
+            column = coded.indices
+        digest.update(column.to_numpy(zero_copy_only=False).tobytes())
+    return digest.hexdigest()
+
+
 def write_labels(path: Path, table: pa.Table, record: dict[str, Any]) -> None:
-    metadata = {"affordwire": json.dumps({"format_version": FORMAT_VERSION} | record)}
+    own = {"format_version": FORMAT_VERSION, "checksum": checksum(table, record["demo_hashes"])}
+    metadata = {"affordwire": json.dumps(own | record)}
     with atomic(path) as scratch, scratch.open("wb") as sink:
         described = table.replace_schema_metadata(metadata)
         pq.write_table(described, sink, compression="zstd", write_page_checksum=True)
@@ -109,17 +130,22 @@ def link_beside(table: Path, folder: Path) -> Path:
     return link
 
 
-def _find(table: Path, source: str, record: dict[str, Any]) -> Path:
+def find_source(table: Path, source: str, record: dict[str, Any]) -> Path | None:
     """The nearest file at `source`, preferring one of the size that was labelled."""
     folder = table.absolute().parent
     places = [base / source for base in (folder, Path.cwd(), *folder.parents)]
     if record["format_version"] == 1:  # It also lists the absolute paths.
         named = [Path(path) for path in record["sources"] if path.endswith(f"/{source}")]
         places = [*named, *places]
-    if present := list(filter(Path.is_file, places)):
-        size = record.get("source_bytes", {}).get(source)
-        return max(present, key=lambda place: place.stat().st_size == size)
+    size = record.get("source_bytes", {}).get(source)
+    present = filter(Path.is_file, places)
+    return max(present, key=lambda place: place.stat().st_size == size, default=None)
+
+
+def _require_source(table: Path, source: str, record: dict[str, Any]) -> Path:
+    if found := find_source(table, source, record):
+        return found
     raise AffordwireError(
         f"{table} has the labels of {source}, which is not found. Put the demo file, or a link "
-        f"to it, at {folder / source}."
+        f"to it, at {table.absolute().parent / source}."
     )

@@ -16,6 +16,9 @@ class Problems:
     def __init__(self) -> None:
         self._causes: dict[Path, dict[str | None, str]] = defaultdict(dict)
 
+    def __bool__(self) -> bool:
+        return bool(self._causes)
+
     def add(self, path: Path, demo: str | None, cause: str) -> None:
         """Note a fault of one demo or, if `demo` is None, of its whole file."""
         self._causes[path][demo] = cause
