@@ -18,7 +18,7 @@ test-slow: install
 	$(BIN)/pytest -q -m slow
 
 docs: install
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 install: libraries .venv/installed
 

@@ -1,6 +1,7 @@
 """Demos whose task or scene is not quite stock's: each gets its right task, oracle and pixels."""
 
 import json
+import os
 import re
 import shutil
 import xml.etree.ElementTree as ET
@@ -150,6 +151,7 @@ def test_a_repainted_texture_beside_the_demo_is_used_and_never_mixed(short_file,
     texture.parent.mkdir(parents=True)
     for colour, frames in ((0, 0, 255), 3), ((255, 0, 0), 3), ((255, 0, 0), 0):
         Image.new("RGB", (8, 8), colour).save(texture)
+        os.utime(texture, (0, colour[0]))  # MuJoCo's cache tells edits apart by whole seconds.
         painted.clear()
         prepare([short_file], tmp_path / "out", SETTINGS, 1)
         assert (len(painted), plate_texture()) == (frames, list(colour))

@@ -35,7 +35,7 @@ def write_demo(folder, steps=60):
         for frame, target in enumerate(targets)
     ]
     rows[1] |= {"wrist_u": None, "wrist_v": None}
-    write_labels(folder / "labels.parquet", pa.Table.from_pylist(rows), {})
+    write_labels(folder / "labels.parquet", pa.Table.from_pylist(rows), {"demo_hashes": []})
 
 
 def test_the_example_learns_where_to_look_and_its_bridge_can_be_zeroed(tmp_path):

@@ -250,7 +250,7 @@ def test_what_a_policy_cannot_do_is_said():
 
 
 def test_a_served_checkpoint_computes_what_it_does_in_process(policy, monkeypatch):
-    monkeypatch.setattr(policy, "_noise", lambda _: np.ones((8, 7), np.float32))
+    monkeypatch.setattr("affordwire.model.collate._noise", lambda *_: np.ones((8, 7), np.float32))
     local = policy.act(VIEWS, OPENPI["prompt"])
     with served(policy) as url, client(url) as ask:
         reply = ask(OPENPI | {"heatmaps": True})

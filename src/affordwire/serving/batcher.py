@@ -71,7 +71,7 @@ class Batcher:
                 (
                     request,
                     replace(one, actions=np.asarray(one.actions)),
-                    np.isfinite(one.actions).all(),
+                    np.isfinite(np.asarray(one.actions)).all(),
                 )
                 for request, one in zip(batch, predictions, strict=True)
             ]

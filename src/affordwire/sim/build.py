@@ -11,6 +11,7 @@ import numpy as np
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.bddl import refusal, unknown
+from affordwire.sim.compiler import compile_model
 from affordwire.sim.episode import Task
 from affordwire.sim.problem import JOINT_STATES, Problem
 from affordwire.sim.recorded import without_visuals
@@ -70,6 +71,7 @@ def build(task: Task, problem: Problem, visuals: bool) -> Any:
     check_vocabulary(task, problem)
     room = libero_envs().TASK_MAPPING[problem.name]
     from robosuite import load_controller_config
+    from robosuite.utils.binding_utils import MjSim
 
     class Room(room):  # type: ignore[valid-type, misc]
         def _add_placement_initializer(self) -> None:
@@ -78,7 +80,9 @@ def build(task: Task, problem: Problem, visuals: bool) -> Any:
 
         def _initialize_sim(self) -> None:
             xml = self.model.get_xml()
-            super()._initialize_sim(xml if visuals else without_visuals(xml))
+            self.sim = MjSim(compile_model(xml if visuals else without_visuals(xml)))
+            self.sim.forward()
+            self.initialize_time(self.control_freq)
             self.compiled_poses = self.sim.model.body_pos.copy(), self.sim.model.body_quat.copy()
             self.deterministic_reset = True  # No scene is sampled until there is a seed.
 

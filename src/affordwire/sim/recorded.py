@@ -9,10 +9,10 @@ from functools import cache
 from html import unescape
 from pathlib import Path
 
-import mujoco
 import numpy as np
 
 from affordwire.errors import AffordwireError
+from affordwire.sim.compiler import compile_model
 from affordwire.sim.installation import (
     assets_folder,
     find_asset,
@@ -159,7 +159,7 @@ def _compile(root: ET.Element, visuals: bool) -> Scene:
         _remove_visuals(root)
     _require_files(root)
     try:
-        return Scene(mujoco.MjModel.from_xml_string(ET.tostring(root, encoding="unicode")))
+        return Scene(compile_model(ET.tostring(root, encoding="unicode")))
     except (ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())
         raise AffordwireError(f"MuJoCo cannot build its scene ({cause}).") from error

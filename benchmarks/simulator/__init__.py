@@ -1,0 +1,1 @@
+"""The simulator against stock LIBERO and against the first release, on one core."""
