@@ -122,5 +122,7 @@ class Pool:
 
 def _simulator() -> Callable[[Any], Any]:
     from affordwire.evaluation.rollout import Simulator  # The parent has no use for MuJoCo.
+    from affordwire.sim.compiler import limit_asset_cache
 
+    limit_asset_cache()
     return Simulator()

@@ -16,7 +16,6 @@ from affordwire.files import atomic
 from affordwire.interface import Observation, Policy, Prediction
 from affordwire.overlay import filmstrip, overlay, write_video
 from affordwire.sim.cameras import describe_renderer
-from affordwire.sim.compiler import limit_asset_cache
 from affordwire.sim.oracle import oracle_point
 from affordwire.sim.stock import libero_envs
 from affordwire.sim.world import World
@@ -35,7 +34,6 @@ class Simulator:
 
     def __init__(self) -> None:
         libero_envs()  # Slow to import, so do it while the parent loads the policy.
-        limit_asset_cache()
         self._world: World | None = None
 
     def __call__(self, message: Job | Prediction) -> Observation | Result:
