@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUT ?= runs/quickstart
 BIN := .venv/bin
 
-.PHONY: quickstart test test-slow docs install libraries
+.PHONY: quickstart test test-slow test-gpu docs install libraries
 
 quickstart: install
 	$(BIN)/affordwire quickstart --out "$(OUT)"
@@ -16,6 +16,9 @@ test: docs
 
 test-slow: install
 	$(BIN)/pytest -q -m slow
+
+test-gpu: install
+	$(BIN)/python -m tests.gpu
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
