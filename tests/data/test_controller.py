@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 
 from affordwire.conventions import Rendering
+from affordwire.data.controller import require_followed
 from affordwire.data.dataset import DatasetSettings
+from affordwire.data.demos import list_demos, read_demo
 from affordwire.data.labels import label
 from affordwire.data.prepare import prepare
 from affordwire.errors import AffordwireError
+from affordwire.scripted.record import record_demos
 from affordwire.sim.installation import package_folder
+from affordwire.suites.tasks import find_tasks
 
 SETTINGS = DatasetSettings(Rendering(16), jpeg_quality=None, frame_stride=40)
 OSC_POSE = package_folder("robosuite") / "controllers/config/osc_pose.json"
@@ -42,6 +46,8 @@ def declared(attribute, rate=20, **changes):
         (actions_of(lambda motion, grip, hand: (motion, -grip)), "-1 for open"),
         (actions_of(lambda motion, grip, hand: (hand + 0.05 * motion, grip)), "absolute poses"),
         (actions_of(lambda motion, grip, hand: (motion * [1, -1, -1], grip)), "world's axes"),
+        (actions_of(lambda motion, grip, hand: (motion * [1, -1, 1], grip)), "world's axes"),
+        (actions_of(lambda motion, grip, hand: (motion * 0.05, grip)), "not metres"),
         (declared("env_info", type="IK_POSE"), "`type` at IK_POSE"),
         (declared("env_info", output_max=[0.02] * 3 + [0.5] * 3), "`output_max`"),
         (declared("env_args", control_delta=False), "`control_delta`"),
@@ -69,3 +75,11 @@ def test_other_actions_are_labelled_but_not_trained_on(
 )
 def test_liberos_actions_are_taken(butter_file, edited, tmp_path, painted, change):
     assert len(prepare([edited(butter_file, change)], tmp_path / "out", SETTINGS, 1).episodes) == 1
+
+
+def test_a_hand_that_a_knob_deflects_still_follows_its_actions(tmp_path):
+    """In the last of these, the quick start's demos, the knob drags the hand for most steps."""
+    (file,) = list_demos(record_demos(find_tasks(["libero_goal"], [7]), 13, tmp_path, workers=1))
+    for name in file.names:
+        require_followed(read_demo(file, name), name)
+    assert len(file.names) == 13

@@ -6,14 +6,18 @@ Labels come from the states alone. Only a training set needs these checks.
 from collections.abc import Mapping
 from typing import Any
 
+import mujoco
 import numpy as np
 from jaxtyping import Float
+from numpy.linalg import norm
 
 from affordwire.conventions import CONTROL_HZ, GRIPPER_OPEN
 from affordwire.data.attributes import json_field
 from affordwire.data.demos import Demo
 from affordwire.errors import AffordwireError
-from affordwire.sim.robot import FINGERS, GRIP_SITE
+from affordwire.sim.robot import FINGERS, GRIP_SITE, ROBOT_BODY
+
+Translations = Float[np.ndarray, "step 3"]
 
 CONTROLLER: dict[str, Any] = {
     "control_freq": CONTROL_HZ,
@@ -24,9 +28,13 @@ CONTROLLER: dict[str, Any] = {
 }
 """robosuite's settings that give an action its meaning, with LIBERO's values."""
 MOVING_METRES, MOVING_STEPS = 0.001, 10
-"""The hand's direction is judged in steps of this length, if there are this many."""
-FOLLOWING_COSINE = 0.5
+"""The hand is judged in steps of this length in which it touches nothing, if this many."""
+FOLLOWING_COSINE = 0.4
 """The least median cosine between the commanded motion and the hand's."""
+AXIS_METRES, OPPOSITE_COSINE = 0.05, -0.7
+"""An axis is reversed if the hand goes this far along it, this much against the commands."""
+MOST_METRES = 0.06
+"""The most that a command of 1 may move the hand in a step. LIBERO's moves it about 0.012."""
 OPENING_METRES, OPENING_STEPS = 0.002, 4
 """The gripper's commands are judged in steps that part the fingers this far, if this many."""
 ASKED_SHARE = 0.2
@@ -52,10 +60,12 @@ def require_controller(attributes: Mapping[str, Any]) -> None:
 
 def require_followed(demo: Demo, name: str) -> None:
     """Raise if the robot's motion in the demo's states contradicts its actions."""
-    if hand_agreement(demo) < FOLLOWING_COSINE:
+    motions, commands = free_motion(demo)
+    if len(motions) >= MOVING_STEPS and not follows(motions, commands):
         raise AffordwireError(
             f"the hand in {name} does not move as its actions say. Store changes of pose in the "
-            "world's axes, as LIBERO's controller takes them, and not absolute poses."
+            "world's axes, from -1 to 1 as LIBERO's controller takes them, and not metres or "
+            "absolute poses."
         )
     if opens_unasked(demo):
         raise AffordwireError(
@@ -64,15 +74,32 @@ def require_followed(demo: Demo, name: str) -> None:
         )
 
 
-def hand_agreement(demo: Demo) -> float:
-    """The median cosine between each commanded translation and the hand's. 1 if it hardly moves."""
-    motions, commands = np.diff(_hand_path(demo), axis=0), demo.actions[:-1, :3]
-    distances, strengths = np.linalg.norm([motions, commands], axis=-1)
-    moving = (distances > MOVING_METRES) & (strengths > 0)
-    if moving.sum() < MOVING_STEPS:
-        return 1.0
-    products = (motions * commands).sum(axis=1)
-    return float(np.median(products[moving] / (distances * strengths)[moving]))
+def free_motion(demo: Demo) -> tuple[Translations, Translations]:
+    """The hand's translations and their commands, where it moves and no contact deflects it."""
+    model, data = demo.scene.model, demo.scene.data
+    of_robot = model.body_rootid[model.geom_bodyid] == model.body(ROBOT_BODY).id
+    hand, path, touching = data.site(GRIP_SITE).xpos, [], []
+    for state in demo.states:
+        demo.scene.restore(state)
+        mujoco.mj_collision(model, data)
+        path.append(hand.copy())
+        touching.append((of_robot[data.contact.geom].sum(axis=1) == 1).any())
+    motions, commands = np.diff(path, axis=0), demo.actions[:-1, :3]
+    free = ~np.logical_or(touching[:-1], touching[1:])
+    judged = free & (norm(motions, axis=1) > MOVING_METRES) & commands.any(axis=1)
+    return motions[judged], commands[judged]
+
+
+def follows(motions: Translations, commands: Translations) -> bool:
+    """Whether the hand goes the commanded way, along each axis, and no farther than it could."""
+    products = motions * commands
+    distances, strengths = norm([motions, commands], axis=-1)
+    opposed = products.sum(axis=0) < OPPOSITE_COSINE * norm([motions, commands], axis=1).prod(0)
+    return bool(
+        np.median(products.sum(axis=1) / (distances * strengths)) >= FOLLOWING_COSINE
+        and not (opposed & (abs(motions).sum(axis=0) > AXIS_METRES)).any()
+        and np.median(distances / strengths) < MOST_METRES
+    )
 
 
 def opens_unasked(demo: Demo) -> bool:
@@ -80,12 +107,3 @@ def opens_unasked(demo: Demo) -> bool:
     left, right = demo.states[:, 1:][:, FINGERS].T
     commands = demo.actions[:-1, -1][np.diff(left - right) > OPENING_METRES]
     return len(commands) >= OPENING_STEPS and (commands == GRIPPER_OPEN).mean() < ASKED_SHARE
-
-
-def _hand_path(demo: Demo) -> Float[np.ndarray, "frame 3"]:
-    hand = demo.scene.data.site(GRIP_SITE).xpos
-    path = np.empty((len(demo.states), 3))
-    for position, state in zip(path, demo.states, strict=True):
-        demo.scene.restore(state)
-        position[:] = hand
-    return path
