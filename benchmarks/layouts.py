@@ -101,7 +101,7 @@ def faults(world, usual):
         return environment.position(name)[:2]
 
     at.names = before
-    instruction = world.task.instruction
+    instruction = world.task.instruction if world.task.stock else ""
     found += [f"not {p}" for p, holds in MEANINGS.items() if p in instruction and not holds(at)]
     for verb, name, *place in environment.stock.parsed_problem["initial_state"]:
         if name not in before or not place:
@@ -122,13 +122,17 @@ def faults(world, usual):
     return found + [f"{name} is not at rest" for name, metres in moved.items() if metres > 0.001]
 
 
+def episode(task, trial, variations=()):
+    return Episode(task, trial, fresh_scene=not task.stock, variations=variations)
+
+
 def check(world, task, scenes, level):
     """The faults in a task's first scenes, and how far each object on the table moved in each."""
     found, distances, layout = [], [], find_variations(["layout"], level)
     for trial in range(scenes):
-        world.start(Episode(task, trial))
+        world.start(episode(task, trial))
         problem, usual = world.environment.problem, places(world)
-        world.start(Episode(task, trial, variations=layout))
+        world.start(episode(task, trial, layout))
         distances += [
             np.linalg.norm(place - usual[name])
             for name, place in places(world).items()
@@ -145,7 +149,7 @@ def contact_sheet(tasks, level, path, columns=8):
         rows.append([])
         for trial in range(columns):
             layout = find_variations(["layout"] if trial else [], level)
-            world.start(Episode(task, trial, variations=layout))
+            world.start(episode(task, trial, layout))
             rows[-1].append(world.images()[0])
     Image.fromarray(np.vstack([np.hstack(row) for row in rows])).save(path)
 

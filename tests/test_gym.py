@@ -95,3 +95,11 @@ def test_the_vector_form_runs_the_same_episodes(mode, trials):
 def test_a_bad_trial_is_refused(options, cause):
     with pytest.raises(AffordwireError, match=cause):
         gymnasium.make(ENV_ID, **BOWL, size=None).reset(options=options)
+
+
+def test_the_vector_form_takes_one_trial_for_each_environment():
+    with (
+        closing(gymnasium.make_vec(ENV_ID, 2, **BOWL, size=None)) as envs,
+        pytest.raises(AffordwireError, match="3 trials for 2"),
+    ):
+        envs.reset(options={"trial": [0, 1, 2]})

@@ -163,6 +163,16 @@ class LiberoEnv(gymnasium.Env):
         return {"instruction": self.task.instruction, "trial": trial, "success": success}
 
 
+class _Vector(gymnasium.vector.AsyncVectorEnv):
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        trials = (options or {}).get("trial", 0)
+        if np.ndim(trials) and len(trials) != self.num_envs:
+            raise AffordwireError(
+                f"There are {len(trials)} trials for {self.num_envs} environments."
+            )
+        return super().reset(seed=seed, options=options)
+
+
 def make_vector(
     num_envs: int, task: int | Sequence[int] = 0, **arguments: Any
 ) -> gymnasium.vector.AsyncVectorEnv:
@@ -176,7 +186,7 @@ def make_vector(
     tasks = np.full(num_envs, task) if np.ndim(task) == 0 else np.asarray(task)
     if len(tasks) != num_envs:
         raise AffordwireError(f"There are {len(tasks)} tasks for {num_envs} environments.")
-    return gymnasium.vector.AsyncVectorEnv(
+    return _Vector(
         [
             partial(LiberoEnv, task=one, rank=rank, **arguments)
             for rank, one in enumerate(tasks.tolist())

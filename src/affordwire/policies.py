@@ -29,6 +29,8 @@ def as_policy(actor: Actor) -> Policy:
     policy = Wrapper(actor)
     if "act_batch" not in vars(policy):
         raise AffordwireError(f"{type(actor).__name__} has no method act_batch, so it cannot act.")
+    if "fingerprint" not in dir(actor):  # `__getattr__` gave that of a policy that it wraps.
+        policy.fingerprint = None
     if "stateless" not in vars(policy):
         policy.stateless = not vars(policy).keys() & {"start_episode", "end_episode"}
     return policy
@@ -36,9 +38,10 @@ def as_policy(actor: Actor) -> Policy:
 
 def fingerprint_of(policy: Policy) -> str | None:
     """The policy's fingerprint as text, or None if it gives none."""
-    if callable(policy.fingerprint):  # A method's text stays the same when the weights change.
+    fingerprint = policy.fingerprint
+    if callable(fingerprint):  # A method's text stays the same when the weights change.
         raise AffordwireError("the policy's fingerprint is a method. Make it a @property.")
-    return None if policy.fingerprint in (None, "") else str(policy.fingerprint)
+    return None if fingerprint in (None, "") else str(fingerprint)
 
 
 class FixedBatch(Wrapper):

@@ -217,3 +217,10 @@ def test_demos_from_two_machines_share_one_compiled_scene(short_file):
     stove = first.model.body("flat_stove_1_main").pos.copy()
     assert read_demo(file, "demo_1").scene is first
     assert (first.model.body("flat_stove_1_main").pos != stove).any()
+
+
+def test_a_name_that_the_scene_contradicts_is_refused(short_file, edited, tmp_path):
+    name = "pick_up_the_milk_and_place_it_in_the_basket_demo.hdf5"
+    path = edited(short_file, lambda data: data.attrs.clear(), name)
+    with pytest.raises(AffordwireError, match="its scene has no milk_1"):
+        prepare([path], tmp_path / "out", SETTINGS, 1)

@@ -49,6 +49,28 @@ def test_two_policies_without_a_fingerprint_never_share_a_folder_at_once(tmp_pat
     assert evaluate(Wanderer(start_another, fingerprint=None), tmp_path, FEW)["episodes"] == 3
 
 
+def test_a_wrapper_that_forwards_everything_does_not_get_its_policys_score(tmp_path):
+    class Forwarding:
+        def __getattr__(self, name):
+            return getattr(inner, name)
+
+    evaluate(inner := Wanderer(), tmp_path, FEW)
+    with pytest.raises(AffordwireError, match="fingerprint was 'wanderer', now None"):
+        evaluate(Forwarding(), tmp_path, FEW)
+
+
+@pytest.mark.parametrize("change", [{"steps": 1}, {"success": True, "failure": "dropped"}])
+def test_a_line_that_contradicts_another_or_itself_never_counts(tmp_path, change):
+    evaluate(Wanderer(), tmp_path, FEW)
+    whole = (tmp_path / "episodes.jsonl").read_text()
+    extra = json.dumps(json.loads(whole.splitlines()[1]) | change)
+    (tmp_path / "episodes.jsonl").write_text(f"{whole}{extra}\n")
+    with pytest.raises(AffordwireError, match="Repeat the `affordwire eval`"):
+        read_outcomes(tmp_path)
+    evaluate(Wanderer(), tmp_path, FEW)
+    assert (tmp_path / "episodes.jsonl").read_text() == whole
+
+
 def test_a_method_is_no_fingerprint(tmp_path):
     with pytest.raises(AffordwireError, match="@property"):
         evaluate(Wanderer(fingerprint=lambda: "v1"), tmp_path, FEW)
@@ -166,8 +188,9 @@ def test_results_of_format_1_open_whole_and_grow(tmp_path):
     summary = evaluate(policy, folder, replace(FEW, resume=True))
     assert not policy.batches
     assert all(summary[key] == stored[key] for key in ("episodes", "successes", "interval"))
-    protocol = evaluate(policy, folder, replace(SETTINGS, resume=True))["protocol"]
-    assert (protocol["unrecorded_episodes"], len(episodes_run(policy))) == (3, 9)
+    departures = evaluate(policy, folder, replace(SETTINGS, resume=True))["departures"]
+    assert "3 episodes had an unrecorded renderer and assets." in departures
+    assert len(episodes_run(policy)) == 9
     check(folder)
 
 

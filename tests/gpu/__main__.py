@@ -35,7 +35,7 @@ def main(out: Path = Path("runs/gpu-report.md")) -> None:
     try:
         device = choose_device("cuda")
     except AffordwireError as error:
-        sys.exit(str(error))
+        sys.exit(f"These checks need an NVIDIA GPU. {error}")
     machine = f"{describe_device(device)}, {psutil.cpu_count()} cores, {platform.platform()}"
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     sections = ["# affordwire on a GPU", machine, f"Python {platform.python_version()}, {versions}"]

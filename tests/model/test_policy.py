@@ -22,7 +22,7 @@ from affordwire.model.policy import TrainedPolicy
 from affordwire.model.scaling import Scaling
 from tests.toy import scene, tiny_config
 
-ORIGIN = Provenance(Rendering(32), {"mujoco": "3.3.2"})
+ORIGIN = Provenance(Rendering(32), {"mujoco": "3.3.2"}, fingerprint="intact")
 IMAGES = scene(np.random.default_rng(0), 32)[0]
 SEEN = Observation(IMAGES, "pick up the bowl", np.arange(8) / 8, noise_key=(1, 2))
 
@@ -81,9 +81,16 @@ def test_batch_mates_change_no_bit_of_an_action(policy):
     assert np.array_equal(first, second)
 
 
+def test_weights_edited_in_memory_make_another_policy(policy):
+    weight = policy.network.expert.places.data
+    weight *= 2
+    assert policy.fingerprint != "intact"
+    weight /= 2
+    assert policy.fingerprint == "intact"
+
+
 def test_zeroing_the_bridge_gives_the_base_policy(policy, tmp_path):
     base = save(tmp_path, tiny_config(wiring="base").model)
-    policy.fingerprint = "intact"
     with policy.zero_bridge():
         assert np.array_equal(act(policy), act(base)) and policy.fingerprint != "intact"
     assert policy.fingerprint == "intact"

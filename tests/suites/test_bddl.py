@@ -77,6 +77,14 @@ def test_the_instruction_is_kept_as_written(write_task, words, comment):
     assert world.environment.goal == [["on", "bowl_1", "plate_1"]]
 
 
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [("lift it; put it\n down", "lift it; put it down"), ("lift it ; gently\n up", "lift it up")],
+)
+def test_a_semicolon_after_a_word_is_no_comment(write_task, written, words):
+    assert read_problem(write_task((INSTRUCTION, written))).instruction == words
+
+
 def test_a_type_on_two_lines_keeps_the_objects_of_both(write_task):
     more = ("plate_1 - plate", "plate_1 - plate\n bowl_2 - akita_black_bowl")
     world = start(write_task(more, ("(On cabinet_1", "(On bowl_2 plate_1) (On cabinet_1")))

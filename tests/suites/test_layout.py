@@ -106,3 +106,15 @@ def test_a_table_with_no_room_is_refused(write_task):
     far = ("0.03 0.10 0.05 0.12", "0.40 0.10 0.42 0.12")
     with pytest.raises(AffordwireError, match="has no layout"):
         next(layouts(write_task(far, (INSTRUCTION, "use the plate in the corner"))))
+
+
+def test_a_side_tells_apart_two_that_stand_equally_near(write_task):
+    flanked = [
+        *TWO_BOWLS,
+        ("-0.10 -0.12 -0.08 -0.10", "-0.10 -0.13 -0.08 -0.11"),
+        ("-0.09 0.10 -0.07 0.12", "-0.10 0.25 -0.08 0.27"),
+        ("0.03 0.10 0.05 0.12", "-0.10 0.06 -0.08 0.08"),
+        (INSTRUCTION, "put the bowl to the right of the plate on it"),
+    ]
+    for at in layouts(write_task(*flanked)):
+        assert at["bowl_1"][1] < at["plate_1"][1] < at["bowl_2"][1]

@@ -168,3 +168,10 @@ def test_a_bad_action_is_an_error(action):
     world.start_trial(0, 7)
     with pytest.raises(AffordwireError, match="7 finite numbers"):
         world.step(action)
+
+
+def test_stock_libero_still_finds_its_files():
+    libero_envs()
+    from libero.libero import get_libero_path
+
+    assert os.listdir(get_libero_path("bddl_files"))  # noqa: PTH208

@@ -12,16 +12,18 @@ from transformers.initialization import no_init_weights
 
 from affordwire.config import PRESETS
 from affordwire.errors import AffordwireError
+from affordwire.model.config import NanoConfig
 from affordwire.model.families import LOADING, describe
 from affordwire.model.network import Network, build
 from affordwire.model.qwen import Qwen
 from affordwire.training import memory
 from affordwire.training.distributed import Ranks
+from affordwire.training.loop import train
 from affordwire.training.memory import GIB, Footprint, plan_step
 from affordwire.training.runtime import RuntimeConfig
 from affordwire.training.trainer import Trainer
 from benchmarks.policy.folders import shape_2b, write_qwen
-from tests.toy import tiny_config
+from tests.toy import tiny_config, write_dataset
 
 
 class PeakMemory(TorchDispatchMode):
@@ -100,3 +102,9 @@ def test_what_cannot_fit_is_refused_with_a_way_out(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 0)
     with pytest.raises(AffordwireError, match="takes at least"):
         Trainer(build(config.model), config.train, config.runtime, Ranks(torch.device("cpu")))
+
+
+def test_a_model_that_cannot_fit_is_refused_before_it_is_allocated(tmp_path):
+    config = tiny_config(nano=NanoConfig(nano_width=1 << 18))  # Terabytes.
+    with pytest.raises(AffordwireError, match="takes at least"):
+        train(config, write_dataset(tmp_path / "data").root, tmp_path / "run")

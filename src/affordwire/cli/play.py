@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
@@ -14,9 +15,9 @@ from affordwire.evaluation.settings import EvalSettings
 class Options:
     """Run one episode, and film it with the policy's heatmaps."""
 
-    policy: tyro.conf.Positional[str]
+    policy: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="POLICY")]
     """A checkpoint's folder or Hub id, or a server's ws:// address."""
-    instruction: tyro.conf.Positional[str]
+    instruction: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="INSTRUCTION")]
     """What the robot should do, in quotes. The task that is most like it gives the scene."""
     out: Path
     """The MP4 file to write."""

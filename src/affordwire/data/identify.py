@@ -12,7 +12,7 @@ from affordwire.data.attributes import json_field, text
 from affordwire.errors import AffordwireError
 from affordwire.sim.bddl import read_bddl, read_instruction
 from affordwire.sim.episode import Task
-from affordwire.sim.problem import same_task
+from affordwire.sim.problem import read_problem, same_task
 from affordwire.suites.custom import CUSTOM, CUSTOM_MAX_STEPS, custom_task, name_suites
 from affordwire.suites.tasks import stock_tasks
 
@@ -75,6 +75,16 @@ def with_current_names(xml: str, task: Task) -> str:
         if f'"{current}_' not in xml:
             xml = xml.replace(f'"{former}_', f'"{current}_')
     return xml
+
+
+def require_objects(xml: str, task: Task) -> None:
+    """Raise if a scene lacks one of the objects of the stock task that its file is named for."""
+    for name, _ in read_problem(task.bddl).objects:
+        if xml and f'"{name}_' not in with_current_names(xml, task):
+            raise AffordwireError(
+                f"it is named for LIBERO's task {task.name}, but its scene has no {name}. Rename "
+                "it for its own task, or put its BDDL file beside it."
+            )
 
 
 def _require_libero(attributes: Mapping[str, Any]) -> None:

@@ -9,9 +9,11 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.data.actions import noops
+from affordwire.data.attributes import text
 from affordwire.data.controller import require_controller, require_followed
 from affordwire.data.demos import DemoFile, Recording, read_recording, restore_demo
 from affordwire.data.episodes import table_file
+from affordwire.data.identify import require_objects
 from affordwire.data.manifest import EpisodeInfo
 from affordwire.data.problems import Problems
 from affordwire.data.sources import blaming, open_demos, shareable
@@ -64,9 +66,12 @@ def select(
 
 def check_trainable(episodes: list[Selected], problems: Problems) -> None:
     """Note the demos that cannot be drawn, or whose actions are not those of LIBERO's robot."""
-    for path in dict.fromkeys(episode.file.path for episode in episodes):
+    for path, episode in {episode.file.path: episode for episode in episodes}.items():
         with problems.catch(path), open_demos(path) as data:
             require_controller(data.attrs)
+            if episode.file.task.stock and "bddl_file_name" not in data.attrs:
+                xml = text(data[episode.info.demo].attrs, "model_file")
+                require_objects(xml, episode.file.task)
     for episode in episodes:
         file, name = episode.file, episode.info.demo
         with problems.catch(file.path, name):

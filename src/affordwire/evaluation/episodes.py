@@ -1,9 +1,9 @@
 """From tasks to their records in a protocol, and from a protocol to its episodes."""
 
 import hashlib
-import sys
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
 
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.protocol import Protocol, TaskRecord
@@ -11,11 +11,14 @@ from affordwire.sim.bddl import read_bddl
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.init_states import init_states
 from affordwire.suites.variations import find_variations
+from affordwire.workers import Worker
+
+Question = TypeVar("Question", Task, Episode)
 
 
 def describe_tasks(tasks: Sequence[Task], trials: int, fresh_scenes: bool) -> dict[str, TaskRecord]:
     """Each task's record, by `suite/index`. Its digest notices an edit to any of its files."""
-    records = {}
+    records, own_files = {}, _ask_worker(_hash_own_files, [t for t in tasks if t.modules])
     for task in tasks:
         digest = hashlib.sha256(" ".join(read_bddl(task.bddl).split()).encode())
         if not fresh_scenes:
@@ -26,8 +29,7 @@ def describe_tasks(tasks: Sequence[Task], trials: int, fresh_scenes: bool) -> di
                     "Lower --trials, or use --fresh-scenes."
                 )
             digest.update(states.tobytes())
-        for module in task.modules:
-            digest.update(_source(module))
+        digest.update(own_files.get(task, b""))
         record = TaskRecord(task.name, task.instruction, task.max_steps, digest.hexdigest()[:16])
         records[f"{task.suite}/{task.index}"] = record
     return records
@@ -46,9 +48,28 @@ def list_episodes(tasks: Sequence[Task], protocol: Protocol) -> list[Episode]:
     ]
 
 
-def _source(module: str) -> bytes:
-    """The text of a `.py` file, or of a module by name, which is not imported here."""
-    stems = [Path(root, *module.split(".")) for root in (*sys.path, ".")]
-    named = [file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py"))]
-    files = [Path(module)] if module.endswith(".py") else named
-    return next((file.read_bytes() for file in files if file.is_file()), b"")
+def require_valid_starts(episodes: Sequence[Episode]) -> None:
+    """Raise if an episode of a user's task would be refused at its start."""
+    firsts = {one.task: one for one in reversed(episodes) if not one.task.stock}
+    _ask_worker(_start, list(firsts.values()))
+
+
+def _ask_worker(function: Callable[[Question], Any], questions: list[Question]) -> dict:
+    """Answers from a new process, which has imported nothing of the user's yet."""
+    if not questions:
+        return {}
+    with closing(Worker(lambda: lambda some: list(map(function, some)))) as worker:
+        worker.send(questions)
+        return dict(zip(questions, worker.receive(), strict=True))
+
+
+def _hash_own_files(task: Task) -> bytes:
+    from affordwire.sim.own_files import hash_own_files
+
+    return hash_own_files(task)
+
+
+def _start(episode: Episode) -> None:
+    from affordwire.sim.world import World
+
+    World(episode.task, None).start(episode)

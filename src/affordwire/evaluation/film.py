@@ -61,7 +61,8 @@ def film(
         and not (failures and outcome.success)
     }
     if not chosen:
-        raise AffordwireError(f"{folder} has no such episode. Check --suite, --tasks and --trials.")
+        kind = "failed episode" if failures else "episode"
+        raise AffordwireError(f"{folder} has no such {kind}. Check --suite, --tasks and --trials.")
     unfilmed = {
         one: outcome for one, outcome in chosen.items() if not outcome.video(folder).exists()
     }
@@ -142,7 +143,7 @@ def _recorded_tasks(
         found.append(task)
     if not found:
         raise AffordwireError(
-            "none of these tasks was evaluated there. For tasks of your own, give --suite as "
-            "`eval` had it."
+            "none of these tasks was evaluated there. Check --tasks. For tasks of your own, give "
+            "--suite as `eval` had it."
         )
     return found

@@ -20,6 +20,7 @@ from affordwire.evaluation.records import (
     SUMMARY,
     Key,
     Outcome,
+    conflicting,
     episode_name,
     parse_outcome,
     summarise,
@@ -59,6 +60,9 @@ class ResultsFolder:
         for stale in self.path.glob(f"videos/{glob.escape(episode_name(key))}-*"):
             stale.unlink()  # From an attempt that was killed before it was recorded.
         return True
+
+    def has_format_1_episodes(self) -> bool:
+        return any(outcome.progress is None for outcome in self.finished.values())
 
     def refresh(self) -> None:
         """Learn what the other processes have finished."""
@@ -110,6 +114,8 @@ class ResultsFolder:
             known = len(self._read) if content.startswith(self._read) else 0
             lines = [line for line in content[known:].split(b"\n") if line.strip()]
             outcomes = [one for one in map(parse_outcome, lines) if one and self._belongs(one)]
+            disputed = conflicting(outcomes)
+            outcomes = [outcome for outcome in outcomes if outcome.key not in disputed]
             self.finished |= {outcome.key: outcome for outcome in outcomes}
             self._read, self._damaged = content, len(outcomes) < len(lines)
             yield

@@ -41,7 +41,7 @@ class TaskRecord:
     instruction: str
     max_steps: int
     digest: str
-    """A hash of the BDDL file and the init states."""
+    """A hash of the BDDL file, the init states, and the user's modules and objects."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,9 @@ def departures(protocol: Protocol) -> list[str]:
         f"Varied scenes: {varied}.": bool(varied),
         f"Custom assets ({protocol.assets}), not LIBERO's own meshes and textures.": (
             protocol.assets not in (None, STOCK_ASSETS)
+        ),
+        f"{protocol.unrecorded_episodes} episodes had an unrecorded renderer and assets.": (
+            protocol.unrecorded_episodes > 0
         ),
         "Draft rendering, not the benchmark's pixels.": protocol.rendering.draft,
         f"Frames rendered at {protocol.rendering.size} px, not {size}.": (

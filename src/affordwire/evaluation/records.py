@@ -68,24 +68,30 @@ def read_outcomes(folder: Path) -> list[Outcome]:
     """The finished episodes in order. A last line that a kill or a full disk cut short is not."""
     path = folder / EPISODES
     lines = path.read_bytes().split(b"\n") if path.exists() else []
-    outcomes = {}
+    outcomes, remedy = [], "Repeat the `affordwire eval` command, which runs that episode again."
     for number, line in enumerate(lines, start=1):
         if outcome := parse_outcome(line):
-            outcomes[outcome.key] = outcome
+            outcomes.append(outcome)
         elif line.strip() and number < len(lines):
-            raise AffordwireError(
-                f"Line {number} of {path} is damaged. Repeat the `affordwire eval` command, which "
-                "runs that episode again."
-            )
-    return [outcomes[key] for key in sorted(outcomes)]
+            raise AffordwireError(f"Line {number} of {path} is damaged. {remedy}")
+    if disputed := conflicting(outcomes):
+        raise AffordwireError(f"{path} has two results for {episode_name(min(disputed))}. {remedy}")
+    return sorted(set(outcomes), key=lambda outcome: outcome.key)
 
 
 def parse_outcome(line: bytes) -> Outcome | None:
-    """None for a line that is blank or damaged."""
+    """None for a line that is blank or damaged, or that contradicts itself."""
     try:
-        return validate(Outcome, json.loads(line), EPISODES)
+        outcome = validate(Outcome, json.loads(line), EPISODES)
     except (ValueError, RecursionError, AffordwireError):
         return None
+    return None if outcome.success and outcome.failure else outcome
+
+
+def conflicting(outcomes: Iterable[Outcome]) -> set[Key]:
+    """The episodes that have different outcomes, as after two folders' files were joined."""
+    counts = Counter(outcome.key for outcome in set(outcomes))
+    return {key for key, count in counts.items() if count > 1}
 
 
 def to_lines(outcomes: Iterable[Outcome]) -> bytes:

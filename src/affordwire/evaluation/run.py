@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from affordwire.conventions import Rendering
-from affordwire.evaluation.episodes import describe_tasks, list_episodes
+from affordwire.evaluation.episodes import describe_tasks, list_episodes, require_valid_starts
 from affordwire.evaluation.folder import ResultsFolder
 from affordwire.evaluation.job import Job, Result
 from affordwire.evaluation.pictures import Quota
@@ -122,6 +122,8 @@ class _Evaluation:
 
     def run(self) -> None:
         finished, total = self._folder.finished, len(self._episodes)
+        if finished and self._folder.has_format_1_episodes():
+            require_valid_starts(self._episodes)  # They were scored without that check.
         if finished:
             _announce(f"Reusing {len(finished)} of {total} episodes from {self._folder.path}.")
         if len(finished) == total:

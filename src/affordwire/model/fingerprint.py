@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from affordwire.model.header import Header
@@ -36,6 +36,14 @@ def fingerprint(header: Header, tensors: Mapping[str, Tensor]) -> str:
     del model["backbone"], model["pretrained"]  # They only say where the first weights came from.
     settings = [model, header.backbone, asdict(header.embodiment), asdict(header.rendering)]
     return xxh3_64_hexdigest(json.dumps([settings, described], sort_keys=True).encode())
+
+
+def hash_weights(network: nn.Module) -> str:
+    """A hash of a network's tensors as they are now, on any device."""
+    digest = xxh3_64()
+    for tensor in network.state_dict().values():
+        digest.update(_bytes(tensor.cpu()))
+    return digest.hexdigest()
 
 
 def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:

@@ -102,7 +102,7 @@ class Block(nn.Module):
 
 def _grid_embedding(grid: int, width: int) -> Tensor:
     """A smooth code for each cell's place, so that attention can read a position from the start."""
-    axis = sinusoidal_embedding(
-        torch.linspace(-1, 1, grid), width // 2, fastest=max(math.pi * grid / 2, 1)
-    )
+    # Once transformers has loaded a model, `linspace` no longer follows `with torch.device(...)`.
+    places = torch.linspace(-1, 1, grid, device=torch.get_default_device())
+    axis = sinusoidal_embedding(places, width // 2, fastest=max(math.pi * grid / 2, 1))
     return torch.cat([axis.repeat_interleave(grid, dim=0), axis.repeat(grid, 1)], dim=-1)

@@ -14,6 +14,7 @@ from affordwire.interface import Observation, Policy, Prediction
 from affordwire.model.checkpoint import Provenance
 from affordwire.model.collate import as_array, collate
 from affordwire.model.config import Precision
+from affordwire.model.fingerprint import hash_weights
 from affordwire.model.graphs import Graphs, Outputs, batch_bucket
 from affordwire.model.hardware import choose_device, uses_bf16, worth_compiling
 from affordwire.model.layers import merge_joint_linears
@@ -44,7 +45,6 @@ class TrainedPolicy(Policy):
         config = network.config
         self.embodiment, self.stateless = network.embodiment, True
         self.rendering, self.simulator = provenance.rendering, provenance.simulator
-        self.fingerprint = provenance.fingerprint
         self.chunk = config.chunk
         self.needs_state = config.state != "none"
         self.needs_oracle = config.wiring_config.oracle_view
@@ -56,6 +56,15 @@ class TrainedPolicy(Policy):
         self.graphs = Graphs(self._device) if self._device.type == "cuda" else None
         self.compiled = worth_compiling(network, self._device) if compile is None else compile
         self.network = self._prepare(network)
+        self._loaded_as, self._loaded_weights = provenance.fingerprint, hash_weights(self.network)
+
+    @property
+    def fingerprint(self) -> str | None:  # type: ignore[override]
+        """The checkpoint's, with a suffix if the weights were edited or the bridge is zeroed."""
+        weights, wiring = hash_weights(self.network), self.network.wiring
+        edit = f"+{weights}" * (weights != self._loaded_weights)
+        probe = "+zero-bridge" * (wiring is not None and wiring.silenced)
+        return self._loaded_as and self._loaded_as + edit + probe
 
     def act(
         self,
@@ -119,13 +128,8 @@ class TrainedPolicy(Policy):
             raise AffordwireError(
                 f"A {self.network.config.wiring} policy has no bridge. Leave out --zero-bridge."
             )
-        intact = self.fingerprint
-        self.fingerprint = intact and f"{intact}+zero-bridge"
-        try:
-            with self.network.wiring.zero_bridge():
-                yield
-        finally:
-            self.fingerprint = intact
+        with self.network.wiring.zero_bridge():
+            yield
 
     def _prepare(self, network: Network) -> Network:
         if self.bf16:  # Round once the weights that autocast would round at every call.
@@ -136,6 +140,10 @@ class TrainedPolicy(Policy):
         merge_joint_linears(network)
         if self.compiled:
             network.compile_blocks()
+            if self.bf16 and self._device.type == "cuda":
+                from affordwire.model.fused import fuse_expert  # Only this needs Triton.
+
+                fuse_expert(network)
         elif self.bf16 and self._device.type == "cpu" and uses_bf16("auto", self._device):
             pack_linears(network)
         return network

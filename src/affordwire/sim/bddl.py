@@ -48,9 +48,10 @@ def read_bddl(bddl: Path) -> str:
     except OSError as error:
         raise AffordwireError(f"{bddl} cannot be read ({error.strerror}).") from error
     plain = re.sub(r";.*", "", text)
-    if plain.count("(") == plain.count(")"):
+    punctuates = re.search(r"\(\s*:language\s[^();]*\w; *\w[^\n()]*\n\s*\w", text, re.IGNORECASE)
+    if plain.count("(") == plain.count(")") and not punctuates:
         return plain
-    # As a comment, a semicolon in the instruction takes the closing bracket with it.
+    # As a comment, a semicolon in the instruction takes words or the closing bracket with it.
     return re.sub(rf"({LANGUAGE})|;.*", r"\1", text, flags=re.IGNORECASE)
 
 

@@ -36,7 +36,8 @@ def init_states(task: Task) -> Float[np.ndarray, "trial state"]:
             return _table(_ArrayUnpickler(archive).load())
     except Exception as error:  # A damaged pickle can raise anything.
         raise AffordwireError(
-            f"{path} does not hold init states ({error}). Write an array with torch.save."
+            f"{path} does not hold init states ({error}). Write an array with torch.save, in "
+            "its default zip format."
         ) from error
 
 

@@ -25,6 +25,7 @@ from affordwire.sim.scene import OBJECT_SUFFIX, Scene
 
 MAX_XML_BYTES = 16 << 20
 ASSETS = "asset/*[@file]"
+ASSET_PATH = r"""file\s*=\s*(["'])(.*?)\1"""
 
 _last_built: dict[bool, tuple[list, Scene]] = {}
 """The latest scene with visuals and the latest without, each with a description of its XML."""
@@ -129,7 +130,7 @@ def _packaged() -> tuple[str, ...]:
 
 
 def _locate_all(xml: str, folder: Path) -> list[str]:
-    found = re.findall(r"""file\s*=\s*(["'])(.*?)\1""", xml)
+    found = re.findall(ASSET_PATH, xml)
     return [_locate(unescape(recorded), folder) for _, recorded in found]
 
 

@@ -15,6 +15,8 @@ from affordwire.sim.problem import PLACING, Condition
 DRIFT = 0.01
 """Metres that an object may slide out of its region while it comes to rest."""
 HEIGHT_MARGIN = 0.1
+FALL = 0.2
+"""Metres below the table's top at which an object has fallen."""
 STACK_RADIUS = 0.05
 JOINT_MARGIN = 0.1
 """The share of its travel by which a drawer, door or knob may miss its state."""
@@ -64,6 +66,17 @@ class Starts:
         if not task.stock:
             _check_states(self._environment, states)
         return states
+
+
+def require_on_surface(environment: Environment) -> None:
+    """Refuse a settled scene in which an object has fallen off the table."""
+    problem, lowest = environment.problem, environment.stock.workspace_offset[2] - FALL
+    for verb, name, *place in problem.init:
+        if name in dict(problem.objects) and place and environment.position(name)[2] < lowest:
+            raise AffordwireError(
+                f"{verb.where}: {name} falls off the table from {place[0]}. Give that region's "
+                ":ranges in metres from the table's centre, and inside its edges."
+            )
 
 
 def _check_states(environment: Environment, states: Float[np.ndarray, "trial state"]) -> None:

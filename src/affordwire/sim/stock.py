@@ -34,6 +34,7 @@ def suppress_output() -> Iterator[None]:
 def libero_envs() -> ModuleType:
     """The module `libero.libero.envs`, set to read the chosen assets."""
     simulator_versions()
+    users = Path(os.environ.get("LIBERO_CONFIG_PATH", "~/.libero"), "config.yaml").expanduser()
     logging.getLogger("robosuite_logs").disabled = True
     with (
         suppress_output(),
@@ -43,6 +44,8 @@ def libero_envs() -> ModuleType:
         import libero.libero
 
         libero.libero._assets_path_cache = str(assets_folder())
+        if not os.access(users, os.R_OK):
+            libero.libero.get_libero_path = libero.libero.get_default_path_dict().__getitem__
         try:
             _import_robosuite()
             import libero.libero.envs
@@ -50,7 +53,7 @@ def libero_envs() -> ModuleType:
             raise
         except (ImportError, AttributeError) as error:  # How OpenCV and PyOpenGL miss a library.
             raise AffordwireError(f"LIBERO does not load ({error}). {INSTALL_EGL}") from error
-
+    libero.libero.config_file = str(users)  # For the user's own calls to stock LIBERO.
     return libero.libero.envs
 
 

@@ -17,7 +17,7 @@ from affordwire.sim.environment import Environment
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.robot import FINGERS
 from affordwire.sim.scene import Scene
-from affordwire.sim.starts import Starts
+from affordwire.sim.starts import Starts, require_on_surface
 
 SETTLE_STEPS = 10
 MAX_SOLVED_SCENES = 20
@@ -50,6 +50,7 @@ class World:
             states = iter([self._starts.init_state(episode.trial, episode.seed)])
         for state in islice(states, MAX_SOLVED_SCENES):
             self._begin(episode, state)
+            require_on_surface(self.environment)
             if not self.environment.succeeded():
                 return
         raise AffordwireError(

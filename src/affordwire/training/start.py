@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
@@ -14,7 +16,7 @@ from affordwire.model.sources import find_backbone, find_checkpoint
 from affordwire.training.distributed import Ranks
 from affordwire.training.run import Run, Start
 from affordwire.training.state import restore_optimizer
-from affordwire.training.trainer import Trainer
+from affordwire.training.trainer import Trainer, require_room
 from affordwire.training.warm_start import warm_start
 
 
@@ -22,6 +24,8 @@ def make_trainer(run: Run, start: Start, origin: str | Path | None, ranks: Ranks
     """The trainer as a checkpoint left it, or a new one."""
     config = run.config
     if start.checkpoint is None:
+        if origin is None:
+            require_room(_without_weights(run), config.runtime, ranks)
         return Trainer(_first_network(run, origin), config.train, config.runtime, ranks)
     checkpoint = run.folder / start.checkpoint
     network, _ = read_checkpoint(checkpoint)
@@ -55,6 +59,19 @@ def require_large_enough_frames(model: ModelConfig, dataset: Dataset) -> None:
             f"{needed} px or more. Give `train` the same --preset as `prepare`, prepare a new "
             f"dataset with --size {needed}, or give --image-size {size}."
         )
+
+
+def _without_weights(run: Run) -> Network:
+    """The run's network on the `meta` device, to learn its size before any memory is taken."""
+    model, robot = run.config.model, run.dataset.embodiment
+    if model.backbone == "nano":
+        with torch.device("meta"):
+            return build(model, embodiment=robot)
+    from transformers.initialization import no_init_weights
+
+    with no_init_weights():  # Its pages are never touched. A backbone's prompt needs real tensors.
+        blank = replace(model, backbone=find_backbone(model.backbone), pretrained=False)
+        return build(blank, embodiment=robot).to("meta")
 
 
 def _first_network(run: Run, origin: str | Path | None) -> Network:

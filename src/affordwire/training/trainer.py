@@ -102,12 +102,8 @@ class Trainer:
         return torch.stack([*losses, torch.stack(norms).norm()])
 
     def _place(self, runtime: RuntimeConfig, prompt_length: int) -> Plan:
-        """All ranks plan for the least memory that any has, since they must take equal steps."""
         network, ranks, draws = self.network, self.ranks, self.config.noise_draws
-        memory = -ranks.all_reduce_max(-int(available_memory(network, ranks.device)))
-        state = state_bytes(network, ranks.world_size if runtime.parallel == "fsdp" else 1)
-        if state > memory:
-            raise too_large(state, memory)
+        state, memory = require_room(network, runtime, ranks)
         network.to(ranks.device)
 
         def footprint(activation_checkpointing: bool) -> Footprint:
@@ -138,6 +134,18 @@ class Trainer:
                 yield
         else:
             yield
+
+
+def require_room(network: Network, runtime: RuntimeConfig, ranks: Ranks) -> tuple[float, float]:
+    """The bytes that the weights and the optimiser need, and those that are free. Raises if short.
+
+    All ranks plan for the least memory that any has, since they must take equal steps.
+    """
+    memory = -ranks.all_reduce_max(-int(available_memory(network, ranks.device)))
+    state = state_bytes(network, ranks.world_size if runtime.parallel == "fsdp" else 1)
+    if state > memory:
+        raise too_large(state, memory)
+    return state, memory
 
 
 def _parallelise(network: Network, runtime: RuntimeConfig, ranks: Ranks) -> nn.Module:

@@ -83,7 +83,9 @@ class Relations:
                     self.neighbours.add(frozenset((subject, landmark)))
                     yield rules.next_to(plan, subject, landmark)
                 for twin in self._twins(subject):
-                    if twin != landmark:
+                    lead = plan.distance(twin, landmark) - plan.distance(subject, landmark)
+                    # A side tells the two apart, unless this one is also clearly the nearer.
+                    if twin != landmark and (not found[3] or lead >= rules.CLEARLY):
                         yield rules.same_rank(plan, subject, twin, landmark)
 
     def _fixed(self) -> Iterator[Rule]:
