@@ -28,8 +28,8 @@ ONE_THREAD = {
     "NUMBA_NUM_THREADS": "1",
     "LP_NUM_THREADS": "0",  # Mesa's software renderer then draws on the calling thread.
 }
-WORKER_BYTES = 3 << 30
-"""The memory to allow for a worker in LIBERO's largest scenes."""
+WORKER_BYTES = 1600 << 20
+"""The memory to allow for a worker, whose peak is about 1.3 GB while it builds a scene."""
 GRACE_SECONDS = 3
 
 

@@ -95,6 +95,14 @@ def test_doing_another_task_of_the_scene(world, asked, done, touched, cause):
     assert record(world, asked, 0, demo(world, done, 0)) == ((touched,), 0, cause)
 
 
+def test_an_empty_hand_that_goes_on_to_the_destination_has_missed_its_grasp(world):
+    actions = demo(world, ON_STOVE, 0)
+    grasp, release = closed(actions)
+    early = np.vstack([actions[: grasp - 8], hold(1, 12), actions[grasp:release]])
+    touched, _, cause = record(world, ON_STOVE, 0, np.vstack([early, hold(1, up=-0.3)]))
+    assert (touched, cause) == ((STOVE,), "missed-grasp")
+
+
 @pytest.mark.parametrize("turning, cause", [(0, "missed-grasp"), (5, "unfinished")])
 def test_a_knob_that_is_not_turned_or_not_far_enough(world, turning, cause):
     actions = demo(world, TURN_ON, 0)

@@ -25,6 +25,8 @@ PUSHED_METRES, UPRIGHT_COSINE = 0.05, 0.9
 """An object that stays upright and gets this much nearer to its destination was pushed there."""
 NEAR_METRES, FALL_METRES = 0.15, 0.06
 """An object that is let go farther from its destination, and falls farther, was dropped."""
+GRASP_METRES = 0.06, 0.06, 0.2
+"""A gripper that closes this near to an object's base, along x, y and z, tried to grasp it."""
 WORKED = 0.1
 """The share of its range through which a drawer, door or knob must move to count as worked."""
 
@@ -84,23 +86,35 @@ def touched_objects(parts: Sequence[Part]) -> tuple[str, ...]:
 
 
 def find_cause(
-    parts: Sequence[Part], goal: Sequence[Condition], closing: Bool[np.ndarray, " step"]
+    parts: Sequence[Part],
+    goal: Sequence[Condition],
+    closing: Bool[np.ndarray, " step"],
+    hand: Float[np.ndarray, "step 3"],
 ) -> Cause:
     """The first mistake that was not put right. `closing` is the gripper's command."""
     touched = [part for part in parts if part.contacts]
     if not touched:
         return "no-contact"
-    asked = {id(part) for condition in goal for part in (condition.part, condition.door)}
-    others = [part for part in touched if id(part) not in asked]
-    begun = [condition for condition in goal if not condition.met and condition.part.contacts]
-    if any(part.handled for part in others) and not any(one.part.handled for one in begun):
-        return "wrong-object"
-    if len(others) == len(touched):
-        beside = {part.name for part in others} & {condition.part.name for condition in goal}
-        return "missed-grasp" if beside else "wrong-object"  # A cabinet, but not its handle.
-    begun.sort(key=lambda condition: condition.part.contacts[0])
+    asked = [part for condition in goal for part in (condition.part, condition.door) if part]
+    others = [part for part in touched if not any(part is one for one in asked)]
+    unmet = [condition for condition in goal if not condition.met]
+    begun = sorted((one for one in unmet if one.part.contacts), key=lambda one: one.part.contacts)
+    mistaken = [part for part in others if part.handled]
+    if (mistaken or len(others) == len(touched)) and not any(one.part.handled for one in begun):
+        strayed = min(part.contacts[0] for part in mistaken or others)
+        if any(_tried(one.part, closing[:strayed], hand) for one in unmet):
+            return "missed-grasp"  # An empty hand often goes on to the destination.
+        beside = {part.name for part in others} & {part.name for part in asked}
+        return "missed-grasp" if beside and not mistaken else "wrong-object"  # A missed handle.
     causes = (_cause_for(condition, closing) for condition in begun)
     return next((cause for cause in causes if cause != "unfinished"), "unfinished")
+
+
+def _tried(part: Part, closing: Bool[np.ndarray, " step"], hand: np.ndarray) -> bool:
+    """Whether the gripper closed at a part, well before the end of `closing`."""
+    closes = np.flatnonzero(np.diff(closing[: -2 * GAP].astype(int)) > 0) + 1
+    offsets = abs(hand[closes] - part.position[closes])
+    return bool((offsets < GRASP_METRES).all(axis=1).any())
 
 
 def _cause_for(condition: Condition, closing: Bool[np.ndarray, " step"]) -> Cause:

@@ -6,7 +6,7 @@ from jaxtyping import Bool, Float
 from affordwire.evaluation.failures import Cause, Condition, Part, find_cause, touched_objects
 from affordwire.sim.environment import Environment
 from affordwire.sim.oracle import PLACING
-from affordwire.sim.robot import FINGER_OF_BODY, GRIPPER_PREFIX, ROBOT_BODY
+from affordwire.sim.robot import FINGER_OF_BODY, GRIP_SITE, GRIPPER_PREFIX, ROBOT_BODY
 
 FREE_JOINT = 0
 
@@ -17,6 +17,7 @@ class Trace:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._steps: list[tuple[np.ndarray, ...]] = []
+        self._hand, self._path = environment.data.site(GRIP_SITE).xpos, list[np.ndarray]()
         self._most_met = 0
 
     def add(self, success: bool) -> None:
@@ -24,6 +25,7 @@ class Trace:
         data, goal = self._environment.data, self._environment.goal
         arrays = data.contact.geom, data.xpos, data.xmat, data.qpos
         self._steps.append(tuple(array.copy() for array in arrays))
+        self._path.append(self._hand.copy())
         if success:
             self._most_met = len(goal)
         elif self._most_met < len(goal) - 1:
@@ -38,7 +40,8 @@ class Trace:
         if progress == 1:
             return touched, progress, None
         conditions = [self._condition(one, parts) for one in goal]
-        return touched, progress, find_cause(list(parts.values()), conditions, actions[:, -1] > 0)
+        closing, hand = actions[:, -1] > 0, np.array(self._path)
+        return touched, progress, find_cause(list(parts.values()), conditions, closing, hand)
 
     def _condition(self, condition: list[str], parts: dict[int, Part]) -> Condition:
         environment, (verb, subject, *place) = self._environment, condition
