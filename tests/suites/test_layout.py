@@ -118,3 +118,11 @@ def test_a_side_tells_apart_two_that_stand_equally_near(write_task):
     ]
     for at in layouts(write_task(*flanked)):
         assert at["bowl_1"][1] < at["plate_1"][1] < at["bowl_2"][1]
+
+
+def test_a_landmark_that_jumps_in_its_init_state_still_has_a_layout():
+    world = World(*find_tasks(["long"], [6]), None)
+    world.start(Episode(world.task, 14))
+    usual = places(world)
+    world.start(Episode(world.task, 14, variations=LAYOUT))
+    assert faults(world, usual) == []

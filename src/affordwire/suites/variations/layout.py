@@ -149,7 +149,8 @@ def _is_sound(environment: Environment, plan: FloorPlan) -> bool:
     problem = environment.problem
     for name in plan.objects:
         position = environment.position(name)
-        if np.linalg.norm(position[:2] - plan.position(name)) > MAX_SLIDE:
+        moved = plan.shifts[plan.bases[name]].any()  # Some init states make a plate jump anyway.
+        if moved and np.linalg.norm(position[:2] - plan.position(name)) > MAX_SLIDE:
             return False
         if position[2] < environment.stock.workspace_offset[2] - MAX_SLIDE:
             return False
