@@ -140,10 +140,6 @@ class TrainedPolicy(Policy):
         merge_joint_linears(network)
         if self.compiled:
             network.compile_blocks()
-            if self.bf16 and self._device.type == "cuda":
-                from affordwire.model.fused import fuse_expert  # Only this needs Triton.
-
-                fuse_expert(network)
         elif self.bf16 and self._device.type == "cpu" and uses_bf16("auto", self._device):
             pack_linears(network)
         return network
