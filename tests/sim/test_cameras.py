@@ -74,6 +74,7 @@ def one_task_of_each_scene():
 def test_every_scene_looks_as_in_stock(task):
     with closing(World(task, Rendering())) as world, closing(Stock(task)) as stock:
         world.start_fresh(0, 0)
+        stock.reset()  # Until then it shows the gripper's markers.
         stock.place_fixtures(world.model)
         scene, errors = Scene(world.model), {96: [], 256: []}
         cameras = {size: Cameras(world.model, Rendering(size)) for size in errors}
