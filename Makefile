@@ -2,16 +2,21 @@ PYTHON ?= python3
 OUT ?= runs/quickstart
 BIN := .venv/bin
 
-.PHONY: quickstart test test-slow test-gpu docs install libraries
+.PHONY: quickstart test lint test-quick test-slow test-gpu docs install libraries
 
 quickstart: install
 	$(BIN)/affordwire quickstart --out "$(OUT)"
 
-test: docs
+test: install
+	$(MAKE) --no-print-directory -j2 lint test-quick
+
+lint: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-quick: install
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 test-slow: install

@@ -68,6 +68,7 @@ def test_paper_computes_a_chunk_at_full_size(tmp_path):
     assert prediction.heatmaps.shape == (2, 128, 128) and np.isfinite(prediction.heatmaps).all()
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs(capsys):
     benchmark(parts=("acting", "training"), tiny=True)
     printed = capsys.readouterr().out

@@ -133,6 +133,7 @@ def test_states_of_another_scene_are_refused(write_task, tmp_path, changes, line
         world.start_trial(0, 7)
 
 
+@pytest.mark.slow
 def test_the_states_of_all_stock_tasks_would_pass_as_a_users():
     environment = None
     for task in sorted(stock_tasks(), key=lambda task: repr(read_problem(task.bddl).scene)):
