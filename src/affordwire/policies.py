@@ -1,6 +1,7 @@
 """Policies that wrap another: a user's plain object, fixed batch sizes, temporal ensembling."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +19,9 @@ class Wrapper(Policy):
     def __init__(self, inner: Actor) -> None:
         self.inner = inner
         for name in MEMBERS:
-            if name not in vars(type(self)) and hasattr(inner, name):
-                setattr(self, name, getattr(inner, name))
+            if name not in vars(type(self)):
+                with suppress(AttributeError):  # Read once: a fingerprint may hash the weights.
+                    setattr(self, name, getattr(inner, name))
 
 
 def as_policy(actor: Actor) -> Policy:

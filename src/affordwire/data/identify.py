@@ -79,8 +79,9 @@ def with_current_names(xml: str, task: Task) -> str:
 
 def require_objects(xml: str, task: Task) -> None:
     """Raise if a scene lacks one of the objects of the stock task that its file is named for."""
+    xml = with_current_names(xml, task)
     for name, _ in read_problem(task.bddl).objects:
-        if xml and f'"{name}_' not in with_current_names(xml, task):
+        if xml and f'"{name}_' not in xml:
             raise AffordwireError(
                 f"it is named for LIBERO's task {task.name}, but its scene has no {name}. Rename "
                 "it for its own task, or put its BDDL file beside it."

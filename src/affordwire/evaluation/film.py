@@ -126,24 +126,22 @@ def _recorded_tasks(
     protocol: Protocol, suites: Sequence[str], indices: Sequence[int], modules: Sequence[str]
 ) -> list[Task]:
     """The chosen tasks as they were run. A user's own must be named, as no path is recorded."""
-    found = []
+    found = {}
     for task in find_tasks(suites, None, modules) if suites else stock_tasks():
         key = f"{task.suite}/{task.index}"
         if key not in protocol.tasks or (indices and task.index not in indices):
             continue
-        task = replace(task, max_steps=protocol.tasks[key].max_steps)
-        if (
-            describe_tasks([task], protocol.trials, protocol.fresh_scenes)[key]
-            != protocol.tasks[key]
-        ):
+        found[key] = replace(task, max_steps=protocol.tasks[key].max_steps)
+    records = describe_tasks([*found.values()], protocol.trials, protocol.fresh_scenes)
+    for key, task in found.items():
+        if records[key] != protocol.tasks[key]:
             raise AffordwireError(
                 f"{task.bddl} is not the {key} that was evaluated, or its init states or modules "
                 "have changed. Give --suite and --modules as `eval` had them."
             )
-        found.append(task)
     if not found:
         raise AffordwireError(
             "none of these tasks was evaluated there. Check --tasks. For tasks of your own, give "
             "--suite as `eval` had it."
         )
-    return found
+    return [*found.values()]

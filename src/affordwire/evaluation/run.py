@@ -122,7 +122,7 @@ class _Evaluation:
 
     def run(self) -> None:
         finished, total = self._folder.finished, len(self._episodes)
-        if finished and self._folder.has_format_1_episodes():
+        if self._folder.has_format_1_episodes():
             require_valid_starts(self._episodes)  # They were scored without that check.
         if finished:
             _announce(f"Reusing {len(finished)} of {total} episodes from {self._folder.path}.")

@@ -1,7 +1,7 @@
 """A trained network behind NumPy arrays: observations in, actions and heatmaps out."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -118,8 +118,7 @@ class TrainedPolicy(Policy):
         for size in [1, *sizes]:
             self.act_batch([blank] * size)
 
-    @contextmanager
-    def zero_bridge(self) -> Iterator[None]:
+    def zero_bridge(self) -> AbstractContextManager[None]:
         """Within this context the head still runs, but the bridge carries zeros.
 
         The policy then has another fingerprint, so its results do not mix with the intact one's.
@@ -128,8 +127,7 @@ class TrainedPolicy(Policy):
             raise AffordwireError(
                 f"A {self.network.config.wiring} policy has no bridge. Leave out --zero-bridge."
             )
-        with self.network.wiring.zero_bridge():
-            yield
+        return self.network.wiring.zero_bridge()
 
     def _prepare(self, network: Network) -> Network:
         if self.bf16:  # Round once the weights that autocast would round at every call.
