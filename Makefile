@@ -1,6 +1,8 @@
-PYTHON ?= python3
+# The simulator needs MuJoCo 3.3.2, which has no build for a Python after 3.13.
+PYTHON ?= $(file < .python-version)
 OUT ?= runs/quickstart
 BIN := .venv/bin
+UV := .venv/uv/bin/uv
 
 .PHONY: quickstart test lint test-quick test-slow test-gpu docs install libraries
 
@@ -30,9 +32,12 @@ docs: install
 
 install: libraries .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[libero,dev]"
+# uv finds that Python on this machine, or downloads it. Any python3 can install uv.
+.venv/installed: pyproject.toml constraints.txt .python-version
+	cd / && python3 -m venv "$(CURDIR)/.venv/uv"
+	.venv/uv/bin/python -m pip install --quiet --constraint constraints.txt uv
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(UV) pip install --quiet --python .venv --constraint constraints.txt --editable ".[libero,dev]" pip
 	$(BIN)/python -W ignore -m compileall -qq -j0 -x "/tests?/" .venv/lib || true
 	touch $@
 

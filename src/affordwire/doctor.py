@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from affordwire.errors import AffordwireError
-from affordwire.sim.installation import INSTALL_EGL, REINSTALL, assets_folder, simulator_versions
+from affordwire.errors import REINSTALL, AffordwireError
+from affordwire.sim.installation import INSTALL_EGL, assets_folder, simulator_versions
 from affordwire.workers import Worker, WorkerDied
 
 

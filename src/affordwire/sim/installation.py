@@ -11,7 +11,7 @@ from pathlib import Path
 import xxhash
 
 from affordwire.conventions import MUJOCO_VERSION
-from affordwire.errors import AffordwireError
+from affordwire.errors import REINSTALL, AffordwireError
 from affordwire.files import atomic
 
 ASSETS_VARIABLE = "AFFORDWIRE_ASSETS"
@@ -19,7 +19,6 @@ ASSET_SUFFIXES = (".xml", ".png", ".jpg", ".jpeg", ".ktx", ".obj", ".msh", ".stl
 STOCK_ASSETS = "4148efe6d3a2f056"
 """The fingerprint of the packaged assets."""
 PINNED = {"mujoco": MUJOCO_VERSION, "robosuite": "1.4.0"}
-REINSTALL = 'pip install ".[libero]" in a clone of affordwire'
 INSTALL_EGL = (
     "Rendering needs an EGL library and driver. On Debian or Ubuntu run "
     "`sudo apt-get install libegl1 libgl1 libgl1-mesa-dri libglib2.0-0`, and leave MUJOCO_GL unset."
