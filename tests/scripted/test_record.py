@@ -87,8 +87,10 @@ def test_demos_solve_the_task_in_stock_from_new_scenes(moka_file):
 
 
 def test_a_task_beyond_the_script_is_named_and_the_rest_recorded(tmp_path):
-    with pytest.raises(AffordwireError, match=r"1 of 2 tasks.*\n.*middle_drawer.* needs a drawer"):
-        record_demos(find_tasks(["libero_goal"], [0, 7]), 1, tmp_path, workers=1)
+    bddl = tmp_path / "lift.bddl"
+    bddl.write_text(STOVE[0].bddl.read_text().replace("Turnon flat_stove_1", "Up plate_1"))
+    with pytest.raises(AffordwireError, match=r"1 of 2 tasks.*\n.*lift has Up in its goal"):
+        record_demos([*find_tasks([str(bddl)]), *STOVE], 1, tmp_path, workers=1)
     assert [path.name for path in tmp_path.glob("*/*")] == ["turn_on_the_stove_demo.hdf5"]
 
 
@@ -197,8 +199,9 @@ def test_a_format_1_file_is_reused_and_added_to(stove_file, tmp_path, attempts):
     assert path.read_bytes() == (FORMAT_1 / path.relative_to(tmp_path)).read_bytes()
     record_demos(STOVE, 2, tmp_path)
     assert attempts == [1]
-    for name in "data/demo_0/states", "data/demo_1/states":
-        np.testing.assert_allclose(content(path)[name], content(stove_file)[name], atol=1e-3)
+    old, added = "data/demo_0/states", "data/demo_1/states"
+    assert content(path)[old] == content(FORMAT_1 / path.relative_to(tmp_path))[old]
+    assert content(path)[added] == content(stove_file)[added]
 
 
 @pytest.mark.parametrize("damage", [cut_to(50_000), zero_the_last_actions])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from affordwire.sim.episode import Episode
+from affordwire.sim.starts import describe_fall
 from affordwire.sim.world import World
 from affordwire.suites.tasks import find_tasks
 
@@ -71,3 +72,18 @@ def test_the_model_is_freed_without_the_cycle_collector(ending):
         assert model() is None and data() is None
     finally:
         gc.enable()
+
+
+def test_a_fresh_scene_that_throws_an_object_off_the_table_is_drawn_again(monkeypatch):
+    falls = []
+
+    def noting(environment):
+        falls.append(describe_fall(environment))
+        return falls[-1]
+
+    monkeypatch.setattr("affordwire.sim.world.describe_fall", noting)
+    world = World(*find_tasks(["libero_spatial"], [2]), None)
+    for trial in range(2_000_000, 2_000_008):  # LIBERO drops a bowl onto the plate in one.
+        world.start_fresh(trial, seed=0)
+        assert world.environment.position("akita_black_bowl_2")[2] > 0.85
+    assert any(falls)

@@ -1,13 +1,16 @@
 """One try at a task in a fresh scene, and what LIBERO's files would hold of it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from affordwire.errors import AffordwireError
+from affordwire.scripted.choice import NoWayError
 from affordwire.scripted.demonstrator import Recording, check_scriptable, demonstrate
+from affordwire.scripted.takeover import Takeover
 from affordwire.sim.episode import Episode
 from affordwire.sim.robot import ARM_JOINTS, HAND_BODY
 from affordwire.sim.scene import Scene
@@ -39,7 +42,8 @@ class Attempt:
 class Demonstrator:
     """Makes attempts, each of which follows from its episode alone. It keeps one world for all."""
 
-    def __init__(self) -> None:
+    def __init__(self, takeover: Takeover | None = None) -> None:
+        self._takeover = takeover
         self._world: World | None = None
 
     def __call__(self, episode: Episode) -> Attempt:
@@ -49,6 +53,11 @@ class Demonstrator:
         except AffordwireError as error:
             return Attempt(episode, refusal=str(error))
         random = np.random.default_rng([episode.seed, episode.trial - FIRST_SCENE])
+        if self._takeover:
+            with suppress(NoWayError):
+                self._takeover.lead_in(world, random)
+            if world.environment.succeeded():  # There is nothing to put right.
+                world.start(episode)
         recording = demonstrate(world, random)
         demo = _describe(recording, world) if recording else None
         return Attempt(episode, demo, type(world.environment.stock).__name__)
@@ -60,7 +69,8 @@ class Demonstrator:
         return next((e for e, start in starts if np.allclose(start, first, atol=1e-6)), None)
 
     def _start(self, episode: Episode) -> World:
-        self._world = self._world or World(episode.task, rendering=None)
+        rendering = self._takeover.rendering if self._takeover else None
+        self._world = self._world or World(episode.task, rendering)
         self._world.start(episode)
         return self._world
 
@@ -69,7 +79,7 @@ def _describe(recording: Recording, world: World) -> ScriptedDemo:
     states, count = recording.states, len(recording.states)
     scene, observed = Scene(world.model), []
     hand = scene.data.body(HAND_BODY)
-    for state in [*states[1:], world.snapshot()]:  # As in LIBERO, obs[t] follows actions[t].
+    for state in [*states[1:], recording.final_state]:  # As in LIBERO, obs[t] follows actions[t].
         scene.restore(state)
         xyzw = hand.xquat[[1, 2, 3, 0]]
         observed.append(np.concatenate([scene.state(), xyzw, scene.data.qpos[:ARM_JOINTS]]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from affordwire.errors import AffordwireError
 from affordwire.files import atomic
 from affordwire.scripted.attempts import FIRST_SCENE, Attempt, Demonstrator
-from affordwire.scripted.demo_file import read_demos, write_demos
+from affordwire.scripted.demo_file import FRESH_START, read_demos, write_demos
 from affordwire.sim.episode import Episode
 
 FAILURES_ALLOWED, FAILURES_PER_DEMO = 12, 4
@@ -24,23 +24,24 @@ class TaskProgress:
         first: The episode of the task's first attempt.
         path: The task's file. The demos that it holds are kept.
         wanted: How many demos it should hold.
+        start: Where the demos start, if at a takeover.
 
     Raises:
         AffordwireError: If `path` holds demos of another origin, or made with other settings.
     """
 
-    def __init__(self, first: Episode, path: Path, wanted: int) -> None:
+    def __init__(self, first: Episode, path: Path, wanted: int, start: str = FRESH_START) -> None:
         self.path, self.refusal = path, ""
-        self._first, self._wanted = first, wanted
+        self._first, self._wanted, self._start = first, wanted, start
         self._unfinished = path.with_name(f".{path.name}.unfinished")
-        stored = read_demos(path, first)
+        stored = read_demos(path, first, start)
         self.damaged, self.count = stored.damaged, len(stored.demos)
         self._check_bddl_copy()
         up_to_date = not self.damaged and stored.instruction == first.task.instruction
         self.finished = up_to_date and self.count >= wanted
         if not self.finished:
             with suppress(AffordwireError):  # It is left from a run with other settings.
-                begun = read_demos(self._unfinished, first)
+                begun = read_demos(self._unfinished, first, start)
                 stored = begun if len(begun.demos) > self.count else stored
         self._demos = [] if self.finished else stored.demos
         self._environment_name = stored.environment_name
@@ -105,7 +106,7 @@ class TaskProgress:
         self._unfinished.unlink(missing_ok=True)
 
     def _write(self, path: Path) -> None:
-        write_demos(path, self._first, self._demos, self._environment_name)
+        write_demos(path, self._first, self._start, self._demos, self._environment_name)
         self._saved_at = time.monotonic()
 
     def _episode(self, attempt: int) -> Episode:

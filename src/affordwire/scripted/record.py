@@ -9,7 +9,9 @@ from tqdm import tqdm
 from affordwire.errors import AffordwireError
 from affordwire.files import remove_partials
 from affordwire.scripted.attempts import FIRST_SCENE, Demonstrator
+from affordwire.scripted.demo_file import FRESH_START
 from affordwire.scripted.progress import TaskProgress
+from affordwire.scripted.takeover import Takeover
 from affordwire.sim.episode import Episode, Task, Variation
 from affordwire.suites.tasks import CUSTOM
 from affordwire.workers import count_workers, spread
@@ -26,11 +28,12 @@ def record_demos(
     workers: int | None = None,
     variations: Sequence[Variation] = (),
     announce: Callable[[str], None] = print,
+    takeover: Takeover | None = None,
 ) -> list[Path]:
     """Bring `out/<suite>/<task>_demo.hdf5` up to `per_task` demos for each task.
 
-    The demos follow from the task, `seed` and `variations` alone. Those that a file already holds
-    are kept, also if they are more than `per_task`, and damaged ones are made again.
+    The demos follow from the task, `seed`, `variations` and `takeover` alone. Those that a file
+    holds are kept, also if they are more than `per_task`, and damaged ones are made again.
 
     Args:
         tasks: What `suites.tasks.find_tasks` returns.
@@ -40,6 +43,7 @@ def record_demos(
         workers: Processes. The default fits the machine and the amount of work.
         variations: What `suites.variations.find_variations` returns.
         announce: Is told what is reused, and what is found damaged.
+        takeover: Start each demo after a mistake, or where a policy leaves off.
 
     Returns:
         Each task's file.
@@ -53,9 +57,10 @@ def record_demos(
     paths = [demo_path(out, task) for task in tasks]
     if len(set(paths)) < len(paths):
         raise AffordwireError("two of the BDDL files have the same name. Rename one.")
+    start = takeover.describe() if takeover else FRESH_START
     progress = {
         task: TaskProgress(
-            Episode(task, FIRST_SCENE, seed, True, tuple(variations)), path, per_task
+            Episode(task, FIRST_SCENE, seed, True, tuple(variations)), path, per_task, start
         )
         for task, path in zip(tasks, paths, strict=True)
     }
@@ -63,7 +68,7 @@ def record_demos(
         announce(line)
     for folder in {path.parent for path in paths}:
         remove_partials(folder)
-    _record(progress, workers)
+    _record(progress, Demonstrator(takeover), workers)
     if refusals := sorted(one.refusal for one in progress.values() if one.refusal):
         done = f"Recorded {len(tasks) - len(refusals)} of {len(tasks)} tasks in {out}."
         raise AffordwireError("\n".join([done, *refusals]))
@@ -91,14 +96,16 @@ def _findings(progress: Sequence[TaskProgress], per_task: int) -> Iterator[str]:
         yield f"Reusing {kept} demos that are already recorded."
 
 
-def _record(progress: dict[Task, TaskProgress], workers: int | None) -> None:
+def _record(
+    progress: dict[Task, TaskProgress], demonstrator: Demonstrator, workers: int | None
+) -> None:
     for one in progress.values():
         one.save()
     missing = sum(one.missing for one in progress.values())
     processes = count_workers(workers)
     if workers is None:
         processes = max(1, min(processes, missing // DEMOS_PER_WORKER))
-    attempts = spread(Demonstrator(), _episodes(list(progress.values())), processes)
+    attempts = spread(demonstrator, _episodes(list(progress.values())), processes)
     bar = tqdm(desc="demos", total=missing, unit="demo", disable=None)
     with bar, closing(attempts):  # type: ignore[type-var]
         while any(one.missing for one in progress.values()):

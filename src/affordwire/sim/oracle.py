@@ -14,18 +14,18 @@ PINCH_COSINE = 0.5
 def oracle_point(environment: Environment) -> Float[np.ndarray, "3"]:
     """A world point: the handle to work, the object to pick up, or the place for the held one."""
     agenda = plan(environment)
-    held = _held(environment)
+    held = held_body(environment)
     for verb, subject, *place in agenda:
         if verb in PLACING and environment.body(subject) == held:
             return environment.position(place[0])
     waiting = [condition for condition in agenda if not environment.holds(condition)]
     verb, subject, *place = waiting[0] if waiting else agenda[-1]
     if verb not in PLACING:
-        return _handle(environment, environment.moving_part(subject))
+        return handle_point(environment, environment.moving_part(subject))
     if not waiting:
         return environment.position(place[0])
     if environment.has_drawer(place[0]) and not environment.holds(["open", place[0]]):
-        return _handle(environment, environment.moving_part(place[0]))
+        return handle_point(environment, environment.moving_part(place[0]))
     return environment.position(subject)
 
 
@@ -35,7 +35,7 @@ def plan(environment: Environment) -> list[list[str]]:
     return sorted(environment.goal, key=lambda condition: order.get(condition[0], 1))
 
 
-def _held(environment: Environment) -> int | None:
+def held_body(environment: Environment) -> int | None:
     """The body that both fingers squeeze. Fingers that press down on a thing do not hold it."""
     model, data = environment.model, environment.data
     closing_axis = data.site(GRIP_SITE).xmat[::3]
@@ -48,7 +48,7 @@ def _held(environment: Environment) -> int | None:
     return max(touched[0] & touched[1], default=None)
 
 
-def _handle(environment: Environment, body: int) -> Float[np.ndarray, "3"]:
+def handle_point(environment: Environment, body: int) -> Float[np.ndarray, "3"]:
     """A drawer's foremost box, or the box of a door or knob that is farthest from its hinge."""
     model, data = environment.model, environment.data
     joint = model.body_jntadr[body]

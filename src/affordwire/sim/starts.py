@@ -68,15 +68,16 @@ class Starts:
         return states
 
 
-def require_on_surface(environment: Environment) -> None:
-    """Refuse a settled scene in which an object has fallen off the table."""
+def describe_fall(environment: Environment) -> str | None:
+    """What is wrong with a settled scene in which an object has fallen off the table."""
     problem, lowest = environment.problem, environment.stock.workspace_offset[2] - FALL
     for verb, name, *place in problem.init:
         if name in dict(problem.objects) and place and environment.position(name)[2] < lowest:
-            raise AffordwireError(
+            return (
                 f"{verb.where}: {name} falls off the table from {place[0]}. Give that region's "
                 ":ranges in metres from the table's centre, and inside its edges."
             )
+    return None
 
 
 def _check_states(environment: Environment, states: Float[np.ndarray, "trial state"]) -> None:

@@ -17,11 +17,11 @@ from affordwire.sim.environment import Environment
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.robot import FINGERS
 from affordwire.sim.scene import Scene
-from affordwire.sim.starts import Starts, require_on_surface
+from affordwire.sim.starts import Starts, describe_fall
 
 SETTLE_STEPS = 10
-MAX_SOLVED_SCENES = 20
-"""Fresh scenes that start solved are drawn again, this many times at most."""
+MAX_DRAWS = 20
+"""Fresh scenes that start solved, or lose an object, are drawn again this many times at most."""
 REST = (0.0,) * 6 + (GRIPPER_OPEN,)
 
 
@@ -48,14 +48,16 @@ class World:
             states = self._starts.fresh_states(episode.trial, episode.seed)
         else:
             states = iter([self._starts.init_state(episode.trial, episode.seed)])
-        for state in islice(states, MAX_SOLVED_SCENES):
+        for state in islice(states, MAX_DRAWS):
             self._begin(episode, state)
-            require_on_surface(self.environment)
-            if not self.environment.succeeded():
+            fall = describe_fall(self.environment)
+            if not (fall or self.environment.succeeded()):
                 return
+        where = self.environment.problem.goal[0][0].where
         raise AffordwireError(
-            f"{self.environment.problem.goal[0][0].where}: the goal already holds at the start of "
-            f"trial {episode.trial}, so any policy would succeed. Change the goal or :init."
+            fall
+            or f"{where}: the goal already holds at the start of trial {episode.trial}, so any "
+            "policy would succeed. Change the goal or :init."
         )
 
     def start_trial(self, trial: int, seed: int) -> None:
