@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -137,9 +138,15 @@ def test_a_key_goes_out_only_when_the_command_names_it(tmp_path, monkeypatch):
 
 def test_each_episode_has_its_own_connection_and_closes_it_also_when_the_run_stops(tmp_path):
     connections, count = [], itertools.count()
+    both_asking = threading.Barrier(2, timeout=60)
 
     def answer(_):
-        return "out of memory" if next(count) == 10 else CHUNK
+        """The run stops while the other worker awaits an answer, and not in its handshake."""
+        if (number := next(count)) in (10, 11):
+            both_asking.wait()
+        if number == 11:
+            time.sleep(1)
+        return "out of memory" if number == 10 else CHUNK
 
     with (
         foreign_server(answer, connections=connections) as url,
