@@ -67,7 +67,7 @@ def test_accumulation_matches_one_batch(tmp_path, weights):
     ("parallel", "backbone"),
     [
         ("ddp", "nano"),
-        ("fsdp", "nano"),
+        pytest.param("fsdp", "nano", marks=pytest.mark.slow),
         pytest.param("ddp", "qwen", marks=pytest.mark.slow),
         pytest.param("fsdp", "qwen", marks=pytest.mark.slow),
     ],
