@@ -7,11 +7,11 @@ from typing import Literal
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import DatasetSettings
 from affordwire.errors import AffordwireError
-from affordwire.model.config import ModelConfig
+from affordwire.model.config import ModelConfig, NanoConfig
 from affordwire.training.config import Config, TrainConfig
 from affordwire.training.runtime import RuntimeConfig
 
-Preset = Literal["paper", "small", "nano"]
+Preset = Literal["paper", "small", "nano", "nano-libero"]
 
 _PAPER = Config(
     model=ModelConfig(),
@@ -54,6 +54,31 @@ PRESETS: dict[str, Config] = {
         runtime=RuntimeConfig(micro_batch=32, loader_threads=1, measure_every=250, save_every=500),
     ),
 }
+_NANO = PRESETS["nano"]
+PRESETS["nano-libero"] = replace(
+    _NANO,
+    model=replace(
+        _NANO.model,
+        state="full",
+        state_frequencies=3,
+        expert_width=96,
+        expert_mlp=288,
+        head_width=48,
+        nano=NanoConfig(96, nano_layers=3, stem_width=24, stem_blocks=1, object_queries=4),
+    ),
+    train=replace(
+        _NANO.train,
+        steps=6000,
+        batch_size=48,
+        learning_rate=5e-3,
+        backbone_learning_rate=1.5e-3,
+        weight_decay=0.02,
+        affordance_weight=10.0,
+        shift=2,
+    ),
+    data=DatasetSettings(Rendering(size=96, draft=True), jpeg_quality=None, frame_stride=2),
+    runtime=replace(_NANO.runtime, micro_batch=24, measure_every=500, save_every=250),
+)
 
 
 def resolve(preset: str, config_file: Path | None = None) -> Config:

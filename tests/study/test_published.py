@@ -11,6 +11,7 @@ from affordwire.evaluation.episodes import describe_tasks
 from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes, summarise
 from affordwire.files import read_json
+from affordwire.model.migration import from_format_1
 from affordwire.reporting.report import write_report
 from affordwire.study.record import read_record
 from affordwire.suites.tasks import find_tasks
@@ -67,5 +68,6 @@ def test_the_headlines_summary_follows_from_its_episodes():
 def test_each_config_still_gives_the_settings_that_were_run(name, record):
     config = asdict(resolve("nano", RESULTS / name / "config.yaml"))
     stored = read_json(RESULTS / name / record)
+    stored["model"] = from_format_1(stored["model"])
     for section in "model", "train":
         assert stored[section].items() <= config[section].items()

@@ -108,3 +108,15 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_allocated(tmp_path):
     config = tiny_config(nano=NanoConfig(nano_width=1 << 18))  # Terabytes.
     with pytest.raises(AffordwireError, match="takes at least"):
         train(config, write_dataset(tmp_path / "data").root, tmp_path / "run")
+
+
+def test_the_plan_allows_for_the_datasets_longest_instruction(data, tmp_path, monkeypatch):
+    lengths = set()
+
+    def noting(network, draws, prompt_length, compiled):
+        lengths.add(prompt_length)
+        return memory.measure_activations(network, draws, prompt_length, compiled)
+
+    monkeypatch.setattr("affordwire.training.trainer.measure_activations", noting)
+    train(tiny_config(steps=1), data, tmp_path)
+    assert lengths == {len(["now", "go", "and", "touch", "the", "green", "square"])}

@@ -57,6 +57,7 @@ class Backbone(nn.Module, ABC):
         self,
         pixels: Float[Tensor, "batch view side side 3"],
         text: Float[Tensor, "batch embedded width"],
+        instruction: Float[Tensor, "batch width"],
     ) -> list[Float[Tensor, "batch length width"]]: ...
 
     @abstractmethod
@@ -76,12 +77,12 @@ class Backbone(nn.Module, ABC):
     ) -> Encoding:
         """Encode pixels that range from -1 to 1."""
         text = self.embed(prompts.clamp_min(0))
-        hidden = self.encode(pixels, text)
         real = prompts != PADDING
         count = real.sum(1, keepdim=True) - len(self.suffix)
         words = torch.arange(prompts.shape[1], device=prompts.device) < count
-        mask = F.pad(real, (hidden[0].shape[1] - prompts.shape[1], 0), value=True)
         pooled = (text[:, -prompts.shape[1] :] * words[..., None]).sum(1) / count
+        hidden = self.encode(pixels, text, pooled)
+        mask = F.pad(real, (hidden[0].shape[1] - prompts.shape[1], 0), value=True)
         return Encoding(hidden, mask, pooled)
 
     def run(self, block: nn.Module, tokens: Tensor, *arguments: Any) -> Tensor:

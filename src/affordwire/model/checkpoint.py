@@ -58,7 +58,7 @@ def read_checkpoint(source: str | Path) -> tuple[Network, Provenance]:
             file=sys.stderr,
         )
     return network, Provenance(
-        header.rendering, header.simulator, header.step, hashing.result(), header.run
+        header.rendering, header.simulator, header.step, hashing.result(), header.run, header.card
     )
 
 

@@ -36,6 +36,8 @@ WIRINGS: dict[WiringName, WiringConfig] = {
 
 Precision = Literal["auto", "bf16", "fp32"]
 
+MAY_BE_ZERO = ("stem_blocks", "object_queries", "state_frequencies", "noise_scale")
+
 
 @dataclass(frozen=True)
 class NanoConfig:
@@ -47,6 +49,10 @@ class NanoConfig:
     """Depth of the transformer, and so of the expert."""
     stem_width: int = 32
     """Channels after the first of the stem's three convolutions. The second has twice as many."""
+    stem_blocks: int = 0
+    """Residual blocks after each of the last two, through which the instruction acts by FiLM."""
+    object_queries: int = 0
+    """Learnt tokens after the instruction. `pretrain` gives each one thing that the words name."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +62,15 @@ class ModelConfig:
     wiring: WiringName = "res-active"
     """How the affordance head joins the policy."""
     backbone: str = "Qwen/Qwen3-VL-2B-Instruct"
-    """`nano`, or a Qwen3-VL or SmolVLM model: a folder, or a Hub id (owner/name@revision)."""
+    """`nano`, the folder of `pretrain`, or a Qwen3-VL or SmolVLM model's folder or Hub id."""
     pretrained: bool = True
     """Start a Qwen3-VL or SmolVLM backbone from its weights, not from random ones."""
     image_size: int = 256
     """Side of the images that the backbone sees. Larger frames are reduced to it."""
     state: Literal["none", "position", "full"] = "none"
     """What the expert is told of the robot: `position` is hand position and finger opening."""
+    state_frequencies: int = 0
+    """Give the expert this many sines and cosines of each number of the state as well."""
     expert_width: int = 1024
     """Width of the action expert."""
     expert_mlp: int = 4096
@@ -77,11 +85,19 @@ class ModelConfig:
     """Actions predicted at once."""
     flow_steps: int = 4
     """Euler steps from noise to actions."""
+    noise_scale: float = 1.0
+    """The size of the noise that those steps start from. Less gives more typical actions."""
+    action_steps: int | None = None
+    """Actions to execute from each chunk, unless the caller chooses. By default all."""
     nano: NanoConfig = field(default_factory=NanoConfig)
 
     def __post_init__(self) -> None:
         if self.wiring not in WIRINGS:
             raise AffordwireError(f"There is no wiring {self.wiring!r}. Try {', '.join(WIRINGS)}.")
+        if (self.action_steps or 0) > self.chunk:
+            raise AffordwireError(
+                f"action_steps is {self.action_steps}, and a chunk has only {self.chunk} actions."
+            )
         multiples = {
             "attention_size": (self.attention_size, 4),
             "head_width": (self.head_width, 4),

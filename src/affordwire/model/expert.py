@@ -16,6 +16,8 @@ from affordwire.model.config import ModelConfig
 from affordwire.model.layers import JointLinear, attend, mlp, sinusoidal_embedding, split_heads
 
 TIME_EMBEDDING_WIDTH = 64
+FASTEST_STATE_WAVE = 16
+"""Radians for each standard deviation of the data."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Expert(nn.Module):
     ) -> None:
         super().__init__()
         width = config.expert_width
-        self.flow_steps = config.flow_steps
+        self.flow_steps, self.noise_scale = config.flow_steps, config.noise_scale
+        self.state_frequencies = config.state_frequencies
         self.projections = nn.ModuleList(Projection(hidden_width, width) for _ in range(depth))
         self.blocks: Any = nn.ModuleList(Block(config) for _ in range(depth))
         self.places = nn.Parameter(0.3 * torch.randn(1, 1, config.chunk, width))
@@ -42,7 +45,8 @@ class Expert(nn.Module):
         # One scale and one shift for each block's norm and for the last norm, in one matmul.
         self.timing = mlp(TIME_EMBEDDING_WIDTH, width, (depth + 1) * 2 * width)
         self.output = mlp(width, width, action_dim)
-        self.state_input = mlp(state_dim, width, width) if state_dim else None
+        features = state_dim * (1 + 2 * config.state_frequencies)
+        self.state_input = mlp(features, width, width) if features else None
 
     def project(self, hidden: Sequence[Tensor]) -> list[Float[Tensor, "batch length width"]]:
         """The paper's v_l, from each backbone layer's hidden states."""
@@ -50,6 +54,9 @@ class Expert(nn.Module):
 
     def read(self, tokens: Sequence[Tensor], mask: Tensor, state: Tensor) -> Context:
         start: Tensor = self.places
+        if self.state_frequencies:
+            waves = sinusoidal_embedding(state, 2 * self.state_frequencies, FASTEST_STATE_WAVE)
+            state = torch.cat([state, waves.flatten(1)], dim=1)
         if self.state_input is not None:
             start = start + self.state_input(state)[:, None, None]
         packed = [block.key_value(layer) for block, layer in zip(self.blocks, tokens, strict=True)]
@@ -74,7 +81,7 @@ class Expert(nn.Module):
         """Integrate the flow from noise to actions with Euler steps."""
         times = torch.arange(self.flow_steps, device=noise.device) / self.flow_steps
         visible = _visible(context.mask, 1, noise.shape[1])
-        chunk = noise[:, None]
+        chunk = self.noise_scale * noise[:, None]
         for modulation in self.modulation(times[None]).split(1, dim=1):
             chunk = chunk + self.velocity(context, chunk, modulation, visible) / self.flow_steps
         return chunk[:, 0]

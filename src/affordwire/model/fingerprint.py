@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from affordwire.model.header import Header
+from affordwire.model.migration import to_format_1
 
 THREADS = 8
 BLOCK = 1 << 22
@@ -21,7 +22,7 @@ def fingerprint(header: Header, tensors: Mapping[str, Tensor]) -> str:
     """A hash of all that decides a policy's actions, computed from the tensors themselves."""
     names = sorted(tensors)
     if header.format_version == 1:  # Evaluations of these checkpoints are filed under this hash.
-        digest = hashlib.sha256(json.dumps(asdict(header.model)).encode())
+        digest = hashlib.sha256(json.dumps(to_format_1(asdict(header.model))).encode())
         for name in names:
             digest.update(_bytes(tensors[name]))
         return digest.hexdigest()[:16]

@@ -9,7 +9,8 @@ from affordwire.conventions import Rendering
 from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.files import differences, validate
-from affordwire.model.config import ModelConfig
+from affordwire.model.config import MAY_BE_ZERO, ModelConfig
+from affordwire.model.migration import from_format_1
 from affordwire.model.network import Network
 from affordwire.model.sources import portable_name
 
@@ -41,6 +42,8 @@ class Provenance:
     """Identifies the policy. It is computed from the tensors whenever they are read."""
     run: dict[str, Any] | None = None
     """A copy of the run's run.json."""
+    card: str | None = None
+    """The model card, as Markdown."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Header:
     """Of a single file, when it was written. It shows a later change, and identifies nothing."""
     checksums: dict[str, str] | None = None
     """Of each file in a training checkpoint's folder."""
+    card: str | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -78,6 +82,7 @@ def make_header(network: Network, provenance: Provenance) -> Header:
         simulator=provenance.simulator,
         step=provenance.step,
         run=provenance.run,
+        card=provenance.card,
     )
 
 
@@ -96,6 +101,7 @@ def parse_header(text: str | bytes, path: Path) -> Header:
     if content["format_version"] == 1:
         content.pop("control_hz", None)
         content |= {"embodiment": asdict(PANDA), "run": None}
+        content["model"] = from_format_1(content.get("model"))
     try:
         header = validate(Header, content, "its header", remedy="")
         _require_complete(header, content)
@@ -112,7 +118,7 @@ def _require_complete(header: Header, content: dict[str, Any]) -> None:
             raise AffordwireError(f"its header is damaged ({change.split()[0]} is not valid).")
     sizes = vars(header.model) | vars(header.model.nano) | vars(header.rendering)
     for name, value in sizes.items():
-        if type(value) in (int, float) and not value > 0:
+        if type(value) in (int, float) and not (value > 0 or (value == 0 and name in MAY_BE_ZERO)):
             raise AffordwireError(f"its header is damaged ({name} is {value}).")
 
 

@@ -11,8 +11,8 @@ from affordwire.embodiment import Embodiment
 from affordwire.model.backbone import MAX_TOKENS, Backbone
 from affordwire.model.config import ModelConfig
 from affordwire.model.layers import attend, mlp, sinusoidal_embedding, split_heads
+from affordwire.model.stem import STRIDE, Stem
 
-STRIDE = 16
 # There is no vocabulary. A word's hash picks two rows of the table, and it is embedded as their
 # sum, so two words share an embedding only once in 130,000 pairs.
 ROWS = 512
@@ -23,12 +23,16 @@ class Nano(Backbone):
 
     def __init__(self, config: ModelConfig, embodiment: Embodiment) -> None:
         super().__init__()
-        self.width, self.depth = config.nano.nano_width, config.nano.nano_layers
+        size = config.nano
+        self.width, self.depth = size.nano_width, size.nano_layers
         grid = config.image_size // STRIDE
-        self.stem = Stem(config.nano.stem_width, self.width)
-        self.words = nn.Embedding(ROWS, self.width)
+        self.stem = Stem(size.stem_width, self.width, size.stem_blocks)
+        self.suffix = [(ROWS + query) * ROWS for query in range(size.object_queries)]
+        self.words = nn.Embedding(ROWS + len(self.suffix), self.width)
         nn.init.normal_(self.words.weight, std=0.5)
-        self.word_places = nn.Parameter(0.2 * torch.randn(MAX_TOKENS, self.width))
+        self.word_places = nn.Parameter(
+            0.2 * torch.randn(MAX_TOKENS + len(self.suffix), self.width)
+        )
         # Every wiring has a row for the oracle's view, so that a seed gives all the same weights.
         self.cell_places = nn.Parameter(
             _grid_embedding(grid, self.width)
@@ -47,8 +51,9 @@ class Nano(Backbone):
     def embed(self, tokens: Tensor) -> Tensor:
         return self.words(tokens // ROWS) + self.words(tokens % ROWS)
 
-    def encode(self, pixels: Tensor, text: Tensor) -> list[Tensor]:
-        cells = (self.stem(pixels) + self.cell_places[: pixels.shape[1]]).flatten(1, 2)
+    def encode(self, pixels: Tensor, text: Tensor, instruction: Tensor) -> list[Tensor]:
+        cells = self.stem(pixels, instruction) + self.cell_places[: pixels.shape[1]]
+        cells = cells.flatten(1, 2)
         tokens = torch.cat([cells, text + self.word_places[: text.shape[1]]], dim=1)
         order = torch.arange(tokens.shape[1], device=tokens.device)
         visible = order <= order.clamp_min(cells.shape[1] - 1)[:, None]
@@ -60,28 +65,6 @@ class Nano(Backbone):
 
     def blocks(self) -> list[nn.Module]:
         return [self.stem, *self.layers]
-
-
-class Stem(nn.Module):
-    """Three convolutions that leave one token for each 16 by 16 pixels."""
-
-    def __init__(self, channels: int, width: int) -> None:
-        super().__init__()
-        self.convolutions = nn.Sequential(
-            nn.Conv2d(3, channels, 4, stride=4),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(channels, 2 * channels, 3, stride=2, padding=1),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(2 * channels, width, 3, stride=2, padding=1),
-        )
-        for layer in self.convolutions:
-            if isinstance(layer, nn.Conv2d):
-                nn.init.kaiming_normal_(layer.weight)
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        maps = self.convolutions(pixels.flatten(0, 1).permute(0, 3, 1, 2))
-        return self.norm(maps.permute(0, 2, 3, 1).flatten(1, 2)).unflatten(0, pixels.shape[:2])
 
 
 class Block(nn.Module):

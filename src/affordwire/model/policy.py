@@ -33,6 +33,8 @@ class TrainedPolicy(Policy):
 
     bf16: bool
     parameter_count: int
+    card: str | None
+    """The model card as Markdown, if the checkpoint has one."""
 
     def __init__(
         self,
@@ -45,7 +47,8 @@ class TrainedPolicy(Policy):
         config = network.config
         self.embodiment, self.stateless = network.embodiment, True
         self.rendering, self.simulator = provenance.rendering, provenance.simulator
-        self.chunk = config.chunk
+        self.chunk, self.action_steps = config.chunk, config.action_steps
+        self.card = provenance.card
         self.needs_state = config.state != "none"
         self.needs_oracle = config.wiring_config.oracle_view
         self.has_head = network.wiring is not None

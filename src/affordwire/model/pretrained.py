@@ -71,7 +71,7 @@ class Pretrained(Backbone):
         """One look-up for prefix and text, since each has a gradient the size of the table."""
         return self.words(torch.cat([self.prefix.expand(len(tokens), -1), tokens], dim=1))
 
-    def encode(self, pixels: Tensor, text: Tensor) -> list[Tensor]:
+    def encode(self, pixels: Tensor, text: Tensor, instruction: Tensor) -> list[Tensor]:
         batch, length, width = text.shape
         seen = self.see(torch.addcmul(self.pixel_shift, pixels.flatten(0, 1), self.pixel_scale))
         embedded, *deep = (features.reshape(batch, -1, width) for features in seen)

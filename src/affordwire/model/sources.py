@@ -13,6 +13,8 @@ from pathlib import Path
 from affordwire.errors import AffordwireError
 
 WEIGHTS = "model.safetensors"
+SHIPPED = Path(__file__).with_name("nano-libero.safetensors")
+"""The policy that comes with the package. A user's own run of that name comes first."""
 HEADER = "checkpoint.json"  # Marks a folder as a training checkpoint.
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?", re.ASCII)
 PUBLISHERS = ("Qwen/", "HuggingFaceTB/")
@@ -28,11 +30,14 @@ def find_checkpoint(source: str | Path) -> Path:
         return path / WEIGHTS
     if path.suffix == ".safetensors" and (path.with_suffix("") / HEADER).is_file():
         return path.with_suffix("")
+    if source == SHIPPED.stem:
+        return SHIPPED
     if path.is_dir():
         raise AffordwireError(
             f"{path} has no {WEIGHTS}. Let its training finish, or name one of its checkpoints/."
         )
-    repository, revision = _hub_id(str(source), WEIGHTS, "Give a run's folder or a checkpoint.")
+    remedy = f"Give a run's folder, a checkpoint or {SHIPPED.stem}."
+    repository, revision = _hub_id(str(source), WEIGHTS, remedy)
     from huggingface_hub import hf_hub_download
 
     with _downloading(source):
@@ -47,7 +52,7 @@ def find_backbone(name: str) -> str:
         return str(folder.resolve())
     if name.startswith(PUBLISHERS) and "@" not in name:
         return name
-    remedy = "Give --backbone nano, or the folder of a Qwen3-VL or SmolVLM model."
+    remedy = "Give --backbone nano, or the folder of `pretrain` or of a Qwen3-VL or SmolVLM model."
     repository, revision = _hub_id(name, "config.json", remedy)
     if revision is None:
         return repository

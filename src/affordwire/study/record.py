@@ -14,6 +14,7 @@ from affordwire.evaluation.protocol import (
     read_versioned,
 )
 from affordwire.files import validate
+from affordwire.model.migration import from_format_1
 from affordwire.model.sources import portable_name
 
 STUDY = "study.json"
@@ -91,7 +92,8 @@ def read_record(results: Path) -> StudyRecord:
         raise AffordwireError(f"{path} is missing. {REMEDY}")
     record = validate(StudyRecord, read_versioned(path), path, REMEDY)
     # Format 1 stored a backbone's whole path.
-    return replace(record, model=record.model | {"backbone": portable_name(record.backbone)})
+    model = from_format_1(record.model) | {"backbone": portable_name(record.backbone)}
+    return replace(record, model=model)
 
 
 def cell_files(results: Path) -> list[Path]:

@@ -60,7 +60,7 @@ class Batches:
             moved = (moves / self.dataset.settings.rendering.size).astype(np.float32)
             targets = targets + moved
             inputs = inputs._replace(
-                images=torch.from_numpy(_move(inputs.images.numpy(), moves, shift)),
+                images=torch.from_numpy(shift_images(inputs.images.numpy(), moves, shift)),
                 oracle=inputs.oracle + torch.from_numpy(moved[:, 0]),
             )
         actions = self.dataset.chunks(samples, self.chunk)
@@ -122,7 +122,7 @@ def require_oracle(dataset: Dataset) -> None:
         )
 
 
-def _move(
+def shift_images(
     images: UInt8[np.ndarray, "n view side side 3"], moves: Int[np.ndarray, "n view 2"], most: int
 ) -> UInt8[np.ndarray, "n view side side 3"]:
     """Move each image right and down by its own number of pixels, repeating its edges."""

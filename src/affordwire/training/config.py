@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from affordwire.data.dataset import DatasetSettings
 from affordwire.errors import AffordwireError
-from affordwire.model.config import ModelConfig
+from affordwire.model.config import MAY_BE_ZERO, ModelConfig
 from affordwire.training.runtime import RuntimeConfig
 
 # Every number in a configuration is above zero, but for these, which have a range of their own.
@@ -21,6 +21,7 @@ RANGES = {
     ["backbone_learning_rate", "weight_decay", "affordance_weight", "shift", "held_out"],
     (0, math.inf),
 )
+RANGES |= dict.fromkeys(MAY_BE_ZERO, (0, 64))
 
 
 @dataclass(frozen=True)

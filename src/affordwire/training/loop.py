@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
+from affordwire.model.grounded import with_backbone_sizes
 from affordwire.model.hardware import describe_device
 from affordwire.training.batches import Batches
 from affordwire.training.config import Config
@@ -53,6 +54,7 @@ def train(
             "rollout_every is set, but nothing can play the rollouts. Leave it out, or pass "
             "`check=affordwire.evaluation.checks.closed_loop_check(...)` to train()."
         )
+    config = replace(config, model=with_backbone_sizes(config.model))
     run = Run(Path(out).expanduser(), config, Dataset(data))
     ranks = init_distributed(config.runtime.device)
     share = ranks.shard(config.train.batch_size)

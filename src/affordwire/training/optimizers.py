@@ -9,7 +9,6 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
-from affordwire.model.network import Network
 from affordwire.training.config import TrainConfig
 
 FINAL_RATE = 0.04
@@ -25,14 +24,16 @@ def schedule(step: int, config: TrainConfig) -> float:
     return FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def make_optimizers(network: Network, config: TrainConfig) -> list[Optimizer]:
+def make_optimizers(
+    network: nn.Module, backbone: nn.Module, config: TrainConfig
+) -> list[Optimizer]:
     """Each parameter group notes its `peak` rate. The bridge is always AdamW's, as in the paper."""
-    backbone, every = set(network.backbone.parameters()), list(network.parameters())
+    in_backbone, every = set(backbone.parameters()), list(network.parameters())
 
     def groups(parameters: list[Any]) -> list[dict[str, Any]]:
         rates = {True: config.backbone_learning_rate, False: config.learning_rate}
         return [
-            {"params": [p for p in parameters if (p in backbone) == inside], "peak": rate}
+            {"params": [p for p in parameters if (p in in_backbone) == inside], "peak": rate}
             for inside, rate in rates.items()
         ]
 
@@ -94,6 +95,6 @@ def _wide(weight: Tensor) -> Tensor:
     return matrix.mT if len(matrix) > matrix.shape[1] else matrix
 
 
-def _matrices(network: Network) -> set[Tensor]:
+def _matrices(network: nn.Module) -> set[Tensor]:
     weights = [m.weight for m in network.modules() if isinstance(m, nn.Linear | nn.Conv2d)]
     return {weight for weight in weights if min(weight.flatten(1).shape) >= MIN_MATRIX_SIDE}

@@ -11,6 +11,7 @@ from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import read_checkpoint, read_header, read_tensors
 from affordwire.model.config import ModelConfig
 from affordwire.model.fingerprint import fingerprint
+from affordwire.model.grounded import grounded_folder, load_grounded
 from affordwire.model.network import Network, build
 from affordwire.model.sources import find_backbone, find_checkpoint
 from affordwire.training.distributed import Ranks
@@ -26,10 +27,10 @@ def make_trainer(run: Run, start: Start, origin: str | Path | None, ranks: Ranks
     if start.checkpoint is None:
         if origin is None:
             require_room(_without_weights(run), config.runtime, ranks)
-        return Trainer(_first_network(run, origin), config.train, config.runtime, ranks)
+        return _trainer(_first_network(run, origin), run, ranks)
     checkpoint = run.folder / start.checkpoint
     network, _ = read_checkpoint(checkpoint)
-    trainer = Trainer(network, config.train, config.runtime, ranks)
+    trainer = _trainer(network, run, ranks)
     restore_optimizer(trainer, checkpoint, start.step)
     return trainer
 
@@ -61,12 +62,17 @@ def require_large_enough_frames(model: ModelConfig, dataset: Dataset) -> None:
         )
 
 
+def _trainer(network: Network, run: Run, ranks: Ranks) -> Trainer:
+    prompts = network.backbone.prompts([*{episode.instruction for episode in run.dataset.episodes}])
+    return Trainer(network, run.config.train, run.config.runtime, ranks, prompts.shape[1])
+
+
 def _without_weights(run: Run) -> Network:
     """The run's network on the `meta` device, to learn its size before any memory is taken."""
     model, robot = run.config.model, run.dataset.embodiment
-    if model.backbone == "nano":
+    if model.backbone == "nano" or grounded_folder(model.backbone):
         with torch.device("meta"):
-            return build(model, embodiment=robot)
+            return build(replace(model, backbone="nano"), embodiment=robot)
     from transformers.initialization import no_init_weights
 
     with no_init_weights():  # Its pages are never touched. A backbone's prompt needs real tensors.
@@ -78,8 +84,12 @@ def _first_network(run: Run, origin: str | Path | None) -> Network:
     model, seed, dataset = run.config.model, run.config.train.seed, run.dataset
     if origin is not None:
         return warm_start(model, seed, find_checkpoint(origin), dataset)
-    located = replace(model, backbone=find_backbone(model.backbone))
-    network = build(located, seed, embodiment=dataset.embodiment)
-    network.config = model
+    if folder := grounded_folder(model.backbone):
+        network = build(replace(model, backbone="nano"), seed, embodiment=dataset.embodiment)
+        load_grounded(folder, network.backbone)
+    else:
+        located = replace(model, backbone=find_backbone(model.backbone))
+        network = build(located, seed, embodiment=dataset.embodiment)
+        network.config = model
     network.scaling.fit(dataset.actions, dataset.frames["state"])
     return network

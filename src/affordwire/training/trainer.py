@@ -61,7 +61,7 @@ class Trainer:
             network.compile_blocks()
         self.model = _parallelise(network, runtime, ranks)
 
-        self.optimizers = make_optimizers(network, config)
+        self.optimizers = make_optimizers(network, network.backbone, config)
         # Under one shared norm, the affordance loss would rescale the backbone's update.
         head = list(network.wiring.head.parameters()) if network.wiring else []
         in_head = set(head)

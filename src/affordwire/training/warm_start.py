@@ -1,6 +1,6 @@
 """`--init-from`: starting a new run from the weights of another."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from affordwire.data.dataset import Dataset
@@ -8,10 +8,13 @@ from affordwire.errors import AffordwireError
 from affordwire.files import differences
 from affordwire.model.checkpoint import build_described, read_checkpoint, read_header
 from affordwire.model.config import ModelConfig, WiringConfig
+from affordwire.model.grounded import grounded_folder
 from affordwire.model.header import Header
 from affordwire.model.network import Network
+from affordwire.model.sources import portable_name
 
-FREE = ("wiring", "pretrained", "sigma", "flow_steps")  # Settings that the weights do not fix.
+FREE = ("wiring", "pretrained", "sigma", "flow_steps", "noise_scale", "action_steps")
+"""Settings that the weights do not fix."""
 
 
 def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -> Network:
@@ -21,6 +24,8 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
     and had the same start. Otherwise the bridge starts as this wiring's name says.
     """
     header = read_header(origin)
+    if header.model.backbone == "nano" and _is_grounded(config.backbone, header):
+        config = replace(config, backbone="nano")
     _require_fit(origin, header, config, dataset)
     tensors = read_checkpoint(origin)[0].state_dict()
     if _bridge(header.model.wiring_config) != _bridge(config.wiring_config):
@@ -30,6 +35,12 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
     network.load_state_dict({name: tensors.get(name, new[name]) for name in new})
     network.scaling.cover(dataset.actions, dataset.frames["state"])
     return network
+
+
+def _is_grounded(backbone: str, header: Header) -> bool:
+    """Whether it names a folder of `pretrain`: the one that the origin began from, or any other."""
+    began_from = header.run["model"]["backbone"] if header.run else None
+    return portable_name(backbone) == began_from or grounded_folder(backbone) is not None
 
 
 def _bridge(wiring: WiringConfig) -> tuple[str, str]:
@@ -53,5 +64,5 @@ def _require_fit(origin: Path, header: Header, config: ModelConfig, dataset: Dat
         name = misfits[0]
         raise AffordwireError(
             f"{origin} has another architecture: its {name} is {theirs[name]}, not {ours[name]}. "
-            "Give --config with the config.json of its run."
+            "Give the --preset that it was trained with, or --config with its run's config.json."
         )

@@ -44,7 +44,7 @@ class Layout:
         mujoco.mj_forward(model, data)
         plan = FloorPlan(environment)
         joints = {n: data.joint(environment.stock.get_object(n).joints[-1]) for n in plan.objects}
-        for _ in _arrangements(environment, plan, self.level, random):
+        for _ in arrangements(environment, plan, self.level, random):
             for name, joint in joints.items():
                 joint.qpos[:2] = plan.position(name)
             good = _settle(environment, plan) and _is_sound(environment, plan)
@@ -60,7 +60,7 @@ class Layout:
         )
 
 
-def _arrangements(
+def arrangements(
     environment: Environment, plan: FloorPlan, level: int, random: np.random.Generator
 ) -> Iterator[None]:
     """Set the plan's shifts to one arrangement after another, each of which keeps every rule."""

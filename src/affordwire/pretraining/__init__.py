@@ -1,0 +1,1 @@
+"""Grounding a `nano` backbone in posed scenes, with labels from the simulator alone."""

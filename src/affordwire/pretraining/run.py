@@ -1,0 +1,101 @@
+"""Pretraining from start to finish. Calling it again resumes."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import nn
+from tqdm import tqdm
+
+from affordwire.embodiment import PANDA
+from affordwire.errors import AffordwireError
+from affordwire.files import claim, read_json, write_json
+from affordwire.model.grounded import WEIGHTS, write_grounded
+from affordwire.model.hardware import choose_device, keep_freed_memory, uses_bf16
+from affordwire.model.nano import Nano
+from affordwire.pretraining.batches import draw_batch
+from affordwire.pretraining.checkpoint import restore, save
+from affordwire.pretraining.errors import measure
+from affordwire.pretraining.frames import FrameMaker, Frames, make_frames
+from affordwire.pretraining.grounding import Grounding
+from affordwire.pretraining.settings import PretrainSettings
+from affordwire.suites.tasks import find_tasks
+from affordwire.training.config import TrainConfig
+from affordwire.training.optimizers import make_optimizers, schedule
+
+RECORD, ERRORS, WORK = "pretrain.json", "errors.json", "unfinished"
+CHECKPOINT = "checkpoint.safetensors"
+SAVE_EVERY = 250
+WEIGHT_DECAY = 0.03
+
+
+def pretrain(
+    settings: PretrainSettings, out: Path, workers: int | None = None, device: str = "auto"
+) -> dict[str, float]:
+    """Make `out` a grounded `nano` backbone, for `train --backbone`.
+
+    Args:
+        settings: What the backbone sees, and its size.
+        out: The backbone's folder. Until the end it also holds the frames and a checkpoint.
+        workers: Processes that render. None chooses by the machine.
+        device: Where it trains: `cpu`, `cuda` or `auto`.
+
+    Returns:
+        Its errors on held-out frames, which `errors.json` also holds.
+
+    Raises:
+        AffordwireError: If `out` holds other work, or a task cannot be built.
+    """
+    out, model, where = Path(out), settings.model, choose_device(device)
+    tasks = find_tasks(settings.suite, settings.tasks, settings.modules)
+    if not (out / RECORD).exists() and any(not p.name.startswith(".") for p in out.glob("*")):
+        raise AffordwireError(f"{out} holds other files. Choose another --out.")
+    named = {"suite": [f"{task.suite}/{task.name}" for task in tasks], "modules": None}
+    claim(out / RECORD, asdict(settings) | named)
+    with FileLock(out / ".pretraining.lock"):
+        if not (out / WEIGHTS).exists():
+            maker = FrameMaker(tasks, settings)
+            training, held_out = make_frames(maker, tasks, settings.frames, out / WORK, workers)
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(settings.seed)
+                grounding = Grounding(Nano(model, PANDA), len(maker.kinds)).to(where)
+            _learn(grounding, training, settings, out / WORK / CHECKPOINT)
+            write_json(out / ERRORS, measure(grounding.eval(), held_out, training))
+            write_grounded(out, grounding.backbone, model)
+        shutil.rmtree(out / WORK, ignore_errors=True)
+    return read_json(out / ERRORS)
+
+
+def _learn(
+    grounding: Grounding, frames: list[Frames], settings: PretrainSettings, checkpoint: Path
+) -> None:
+    rate, device = settings.learning_rate, grounding.backbone.positions.device
+    config = TrainConfig(
+        settings.steps,
+        optimizer="muon",
+        learning_rate=rate,
+        backbone_learning_rate=rate,
+        weight_decay=WEIGHT_DECAY,
+    )
+    optimizers = make_optimizers(grounding, grounding.backbone, config)
+    start = restore(checkpoint, grounding, optimizers)
+    keep_freed_memory()
+    autocast = torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device))
+    steps = range(start, settings.steps)
+    for step in tqdm(steps, "pretrain", settings.steps, initial=start, disable=None):
+        random = np.random.default_rng([settings.seed, step])
+        with autocast:
+            loss = grounding(draw_batch(frames, grounding.backbone, settings.batch_size, random))
+        loss.backward()
+        nn.utils.clip_grad_norm_(grounding.parameters(), config.clip_norm, foreach=True)
+        for optimizer in optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * schedule(step, config)
+            with autocast:  # For Muon's matrix products.
+                optimizer.step()
+            optimizer.zero_grad()
+        if (step + 1) % SAVE_EVERY == 0:
+            save(checkpoint, step + 1, grounding, optimizers)
