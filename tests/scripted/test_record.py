@@ -129,6 +129,12 @@ def test_raising_the_count_adds_the_demos_of_a_fresh_run(stove_file, tmp_path, a
     assert content(path) == content(stove_file) | {"mask": {}, "mask/train": [0]}
 
 
+def test_each_task_can_have_its_own_count(tmp_path):
+    counts = dict(zip(find_tasks(["libero_goal"], [7, 8]), (1, 2), strict=True))
+    paths = record_demos(list(counts), counts, tmp_path, workers=1)
+    assert [content(path)["data"]["num_demos"] for path in paths] == [1, 2]
+
+
 def test_an_interrupted_task_resumes(stove_file, tmp_path, attempts, monkeypatch):
     def interrupted(self, episode, attempt=Demonstrator.__call__):
         if attempts == [0, 1]:

@@ -11,12 +11,13 @@ from scipy.spatial.transform import Rotation
 from affordwire.errors import AffordwireError
 from affordwire.scripted.agenda import next_condition
 from affordwire.scripted.attempts import FIRST_SCENE, Demonstrator
-from affordwire.scripted.demonstrator import demonstrate
+from affordwire.scripted.demonstrator import demonstrate, script
 from affordwire.scripted.poses import Pose, rotation
 from affordwire.scripted.record import record_demos
 from affordwire.scripted.takeover import Takeover
 from affordwire.sim.episode import Episode
 from affordwire.sim.oracle import held_body
+from affordwire.sim.robot import GRIP_SITE
 from affordwire.sim.world import World
 from affordwire.suites.tasks import find_tasks
 from affordwire.suites.variations import find_variations
@@ -48,11 +49,29 @@ def attempt(world, task, scene=0, vary=()):
         pytest.param("libero_10", 5, id="turn a book to fit"),
         pytest.param("libero_10", 9, id="enter from the side, then shut a door"),
         pytest.param("libero_90", 39, id="turn a stove off"),
+        pytest.param("libero_90", 6, id="pull a drawer that lies low"),
     ],
 )
 def test_each_skill_reaches_its_goal(world, suite, index):
     recording = attempt(world, *find_tasks([suite], [index]))
     assert recording and abs(recording.actions).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("index", "name"), [(0, "wooden_cabinet_1"), (3, BOWL), (9, "wine_bottle_1")]
+)
+def test_like_scenes_get_the_same_grasp(world, index, name):
+    """A policy that is shown two mirror images of a grasp learns to aim between them."""
+    hands = []
+    for scene in range(4):
+        world.start(Episode(GOAL[index], FIRST_SCENE + scene, 5, True))
+        for action in script(world.environment, np.random.default_rng(0)):
+            world.step(action)
+            if held_body(world.environment) == world.environment.body(name):
+                hands.append(Pose.of(world.data.site(GRIP_SITE)))
+                break
+    assert len(hands) == 4
+    assert max(np.linalg.norm(hands[0].error(hand)[3:]) for hand in hands) < 0.4
 
 
 def test_only_the_goal_and_the_scene_decide_the_actions(world):
@@ -97,6 +116,17 @@ def test_demos_of_mistakes_begin_near_the_object_and_hold_none_of_the_mistake():
         starts.append((times[0], np.linalg.norm(hand[:2] - demo.arrays["states"][0, 10:12])))
     seconds, metres = np.transpose(starts)
     assert seconds.min() > 1.2 and np.median(metres) < 0.08
+
+
+def test_an_attempt_that_prepare_would_refuse_gives_no_demo(monkeypatch):
+    def astray(world, random):
+        recording = demonstrate(world, random)
+        return replace(recording, actions=recording.actions * [-1, -1, -1, 1, 1, 1, 1])
+
+    episode, demonstrator = Episode(GOAL[7], FIRST_SCENE, 0, True), Demonstrator()
+    assert demonstrator(episode).demo
+    monkeypatch.setattr("affordwire.scripted.attempts.demonstrate", astray)
+    assert demonstrator(episode).demo is None
 
 
 def test_demos_of_mistakes_do_not_mix_with_others(tmp_path):

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from affordwire.data.controller import require_followed
+from affordwire.data.demos import Demo
 from affordwire.errors import AffordwireError
 from affordwire.scripted.choice import NoWayError
 from affordwire.scripted.demonstrator import Recording, check_scriptable, demonstrate
@@ -59,7 +61,7 @@ class Demonstrator:
             if world.environment.succeeded():  # There is nothing to put right.
                 world.start(episode)
         recording = demonstrate(world, random)
-        demo = _describe(recording, world) if recording else None
+        demo = _describe(recording, world) if recording and _is_followed(recording, world) else None
         return Attempt(episode, demo, type(world.environment.stock).__name__)
 
     def identify(self, demo: ScriptedDemo, episodes: Sequence[Episode]) -> Episode | None:
@@ -73,6 +75,15 @@ class Demonstrator:
         self._world = self._world or World(episode.task, rendering)
         self._world.start(episode)
         return self._world
+
+
+def _is_followed(recording: Recording, world: World) -> bool:
+    """An arm whose elbow has locked does not go where it is told, and `prepare` refuses that."""
+    try:
+        require_followed(Demo(recording.states, recording.actions, Scene(world.model)), "it")
+    except AffordwireError:
+        return False
+    return True
 
 
 def _describe(recording: Recording, world: World) -> ScriptedDemo:

@@ -9,6 +9,7 @@ import numpy as np
 from affordwire.scripted.arm import Actions, Arm
 from affordwire.scripted.choice import NoWayError, first_clear
 from affordwire.scripted.height_map import height_map
+from affordwire.scripted.joints import Joint
 from affordwire.scripted.placements import ENTRY, Placement
 from affordwire.scripted.poses import UP, Point, Pose
 from affordwire.scripted.preview import Preview
@@ -21,6 +22,8 @@ CLEARANCE = 0.045
 PATH_POINTS = 20
 NEIGHBOURS = 0.035 * np.mgrid[-1:2, -1:2].reshape(2, -1).T
 COMPASS = [np.array([np.cos(a), np.sin(a), 0]) for a in np.arange(8) * np.pi / 4]
+STUCK, WEDGE = 0.015, 0.03
+"""Metres above its rest at which an object is stuck, and by which it is then pulled outwards."""
 SLIP = 0.035
 """Metres that an object may move in the hand before it counts as lost."""
 
@@ -38,6 +41,9 @@ def pick_and_place(arm: Arm, name: str, place: str) -> Actions:
         return
     carry = Carry(arm, body, transfer.placement)
     yield from takewhile(lambda _: carry.is_held(), carry.actions())
+    if arm.environment.has_drawer(place):
+        wedging = carry.wedge(Joint(arm.environment, place))
+        yield from takewhile(lambda _: carry.is_held(), wedging)
     yield from arm.release(carry.way_out())
 
 
@@ -66,6 +72,14 @@ class Carry:
                 yield from arm.move(self._goal().shifted(outside + 0.015 * UP), tolerance=0.012)
             yield from self._slide(entry, 0.012 * UP)
         yield from arm.move(self._goal(), tolerance=0.012)
+
+    def wedge(self, drawer: Joint) -> Actions:
+        """If the object has come down on the drawer's front, drag the drawer wide open with it."""
+        arm = self._arm
+        if arm.environment.data.xpos[self._body, 2] - self._placement.pose.position[2] > STUCK:
+            outwards = drawer.axis * np.sign(drawer.open)
+            yield from arm.move(self._goal().shifted(WEDGE * outwards), tolerance=0.012)
+            yield from arm.move(self._goal(), tolerance=0.008)
 
     def way_out(self) -> np.ndarray:
         """Where the hand withdraws to, from where it lets go."""

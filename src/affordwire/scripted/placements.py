@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.scripted.height_map import height_map
+from affordwire.scripted.joints import Joint
 from affordwire.scripted.poses import (
     UNTURNED,
     UP,
@@ -63,6 +64,10 @@ class Destination:
         self._start = Pose.of(environment.data.body(self._body))
         self._corners = link_corners(environment, self._body) - self._start.position
         self._centre = environment.position(place)
+        if environment.has_drawer(place):  # What is lowered into a drawer wedges it wide open.
+            drawer = Joint(environment, place)
+            self._preview.data.joint(drawer.id).qpos = drawer.open
+            self._centre += drawer.motion(drawer.open).position
         axes, size, self._hover = UNTURNED, np.zeros(3), 2 * HOVER
         if place in environment.problem.regions:
             axes = environment.data.site(place).xmat.reshape(3, 3)

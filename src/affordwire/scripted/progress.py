@@ -32,7 +32,7 @@ class TaskProgress:
 
     def __init__(self, first: Episode, path: Path, wanted: int, start: str = FRESH_START) -> None:
         self.path, self.refusal = path, ""
-        self._first, self._wanted, self._start = first, wanted, start
+        self._first, self.wanted, self._start = first, wanted, start
         self._unfinished = path.with_name(f".{path.name}.unfinished")
         stored = read_demos(path, first, start)
         self.damaged, self.count = stored.damaged, len(stored.demos)
@@ -51,7 +51,7 @@ class TaskProgress:
 
     @property
     def missing(self) -> int:
-        return 0 if self.finished else max(0, self._wanted - len(self._demos))
+        return 0 if self.finished else max(0, self.wanted - len(self._demos))
 
     @property
     def underway(self) -> int:

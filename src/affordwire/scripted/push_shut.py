@@ -1,5 +1,7 @@
 """The skill of closing a drawer or a door."""
 
+from itertools import product
+
 import numpy as np
 
 from affordwire.conventions import GRIPPER_CLOSED
@@ -17,6 +19,7 @@ TILTS = np.radians([0, 30, 45, 60, 75])
 YAWS = np.radians([0, 90, -90])
 BELOW_TOP, FINGER, RUN_UP = 0.012, 0.012, 0.025
 """Metres: from the panel's top edge to the grip site, from there to the panel, and before it."""
+ROOM, GRAZE_COST = 0.002, 0.02
 SHUT = 0.003
 """How near to the end of its range a joint is pushed."""
 
@@ -28,17 +31,19 @@ def push_shut(arm: Arm, name: str) -> Actions:
     outwards = -joint.heading(spot, joint.shut)
     preview.open_fingers(0)
 
-    def clearance(hand: Pose) -> float:
+    def hand_at(angle: float, yaw: float) -> Pose:
+        turn = tilt(outwards, angle) @ rotation(yaw * UP) @ HAND_DOWN
+        return Pose(spot + FINGER * outwards, turn)
+
+    def clearance(way: tuple[float, float]) -> float:
+        hand, (angle, yaw) = hand_at(*way), way
         before = hand.shifted(RUN_UP * outwards)
         on_the_way = min(preview.hand_clearance(before.backed_off(m)) for m in (HOVER, 0))
-        return min(on_the_way, joint.clearance(preview, hand, joint.shut, turning=False))
+        room = min(on_the_way, joint.clearance(preview, hand, joint.shut, turning=False))
+        # If every way grazes something, like scenes should still get the same one.
+        return room - (room < ROOM) * GRAZE_COST * (abs(angle - TILTS[2]) > 0 or yaw < 0)
 
-    hands = (
-        Pose(spot + FINGER * outwards, tilt(outwards, angle) @ rotation(yaw * UP) @ HAND_DOWN)
-        for angle in TILTS
-        for yaw in YAWS
-    )
-    hand = first_clear(hands, clearance, 0.002)
+    hand = hand_at(*first_clear(product(TILTS, YAWS), clearance, ROOM))
     arm.grip = GRIPPER_CLOSED
     yield from arm.reach(hand.shifted(RUN_UP * outwards))
     yield from joint.drive(arm, hand, joint.shut + SHUT * np.sign(joint.open), turning=False)

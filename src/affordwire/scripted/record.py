@@ -1,6 +1,6 @@
 """Recording scripted demos of many tasks, with the attempts spread over worker processes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -22,7 +22,7 @@ DEMOS_PER_WORKER = 8
 
 def record_demos(
     tasks: Sequence[Task],
-    per_task: int,
+    per_task: int | Mapping[Task, int],
     out: Path,
     seed: int = 0,
     workers: int | None = None,
@@ -37,7 +37,7 @@ def record_demos(
 
     Args:
         tasks: What `suites.tasks.find_tasks` returns.
-        per_task: Successful demos for each task.
+        per_task: Successful demos for each task: one number, or each task's own.
         out: The folder that gets a folder for each suite.
         seed: Decides the scenes and the paths.
         workers: Processes. The default fits the machine and the amount of work.
@@ -52,7 +52,8 @@ def record_demos(
         AffordwireError: Before any work, if a file holds other demos. After the other tasks are
             recorded, if some are beyond the demonstrator. At once, if a file cannot be written.
     """
-    if per_task < 1 or seed < 0:
+    wanted = per_task if isinstance(per_task, Mapping) else dict.fromkeys(tasks, per_task)
+    if min(wanted.values(), default=1) < 1 or seed < 0:
         raise AffordwireError("--per-task must be 1 or more, and --seed 0 or more.")
     paths = [demo_path(out, task) for task in tasks]
     if len(set(paths)) < len(paths):
@@ -60,11 +61,11 @@ def record_demos(
     start = takeover.describe() if takeover else FRESH_START
     progress = {
         task: TaskProgress(
-            Episode(task, FIRST_SCENE, seed, True, tuple(variations)), path, per_task, start
+            Episode(task, FIRST_SCENE, seed, True, tuple(variations)), path, wanted[task], start
         )
         for task, path in zip(tasks, paths, strict=True)
     }
-    for line in _findings(list(progress.values()), per_task):
+    for line in _findings(list(progress.values())):
         announce(line)
     for folder in {path.parent for path in paths}:
         remove_partials(folder)
@@ -86,13 +87,13 @@ def demo_path(out: Path, task: Task) -> Path:
     return out / task.suite / name
 
 
-def _findings(progress: Sequence[TaskProgress], per_task: int) -> Iterator[str]:
+def _findings(progress: Sequence[TaskProgress]) -> Iterator[str]:
     for one in progress:
         if one.damaged:
             yield f"{one.path} is damaged, and is made again. The old file is kept as *.damaged."
-        elif one.count > per_task:
+        elif one.count > one.wanted:
             yield f"{one.path} has {one.count} demos, and keeps them all."
-    if kept := sum(per_task - one.missing for one in progress):
+    if kept := sum(one.wanted - one.missing for one in progress):
         yield f"Reusing {kept} demos that are already recorded."
 
 
