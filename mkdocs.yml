@@ -48,10 +48,12 @@ plugins:
 
 nav:
   - index.md
+  - nano-libero.md
   - Train:
       - method.md
       - labels.md
       - training.md
+      - pretraining.md
       - gpu.md
       - your-own-demos.md
       - scripted-demos.md

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def on_files(files, config):
-    for example in ROOT.glob("examples/*.py"):
+    for example in ROOT.glob("examples/*.*"):
         files.append(File.generated(config, f"examples/{example.name}", abs_src_path=str(example)))
     return files
 

@@ -20,9 +20,9 @@ def load(
     """Load a trained policy.
 
     Args:
-        source: A run's folder, its `model.safetensors`, an entry of its `checkpoints/`, or a
-            Hugging Face Hub id with a revision, such as `you/policy@main`. Without the revision,
-            an id works only if this machine has downloaded it before.
+        source: `nano-libero`, a run's folder, its `model.safetensors`, an entry of its
+            `checkpoints/`, or a Hugging Face Hub id with a revision, such as `you/policy@main`.
+            Without the revision, an id works only if this machine has downloaded it before.
         device: `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU if there is one.
         precision: `fp32` or `bf16`. `auto` is bf16 where the hardware has it.
         compile: Trade a slow first call for quicker later ones. None does so for a large network

@@ -61,6 +61,7 @@ PRESETS["nano-libero"] = replace(
         _NANO.model,
         state="full",
         state_frequencies=3,
+        noise_scale=0.0,
         expert_width=96,
         expert_mlp=288,
         head_width=48,

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ from affordwire.suites.tasks import find_tasks
 from affordwire.training.loop import train
 from tests.toy import INSTRUCTIONS, scene, tiny_config, write_dataset
 
+ROOT = Path(__file__).parents[2]
 SMALL = PretrainSettings(
     suite=("libero_goal",),
     tasks=(2,),
@@ -137,6 +139,30 @@ def test_faulty_folders_are_named(unfinished, backbone, tmp_path):
     (cut / run.WEIGHTS).write_bytes((cut / run.WEIGHTS).read_bytes()[:-9])
     with pytest.raises(AffordwireError, match="is damaged"):
         train(tiny_config(backbone=str(cut)), data, tmp_path / "run")
+
+
+def test_an_edit_to_a_task_is_noticed(tmp_path):
+    bddl = Path(shutil.copy(ROOT / "examples/ketchup_on_plate.bddl", tmp_path))
+    settings = replace(SMALL, suite=(str(bddl),), tasks=None, frames=2, steps=1)
+    run.pretrain(settings, tmp_path / "out", workers=1)
+    bddl.write_text(bddl.read_text().replace("milk", "butter"))
+    with pytest.raises(AffordwireError, match="digest was"):
+        run.pretrain(settings, tmp_path / "out", workers=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--preset nano-libero --backbone {0} --init-from nano-libero", "brings its own nano"),
+        ("--preset nano-libero --init-from {0}", "is a backbone, not a policy"),
+        ("--preset nano-libero --backbone nano-libero", "Give it to --init-from"),
+        ("--preset nano --init-from nano-libero", "Give --preset nano-libero"),
+    ],
+)
+def test_a_backbone_and_a_policy_are_told_apart(backbone, tmp_path, flags, message):
+    data = write_dataset(tmp_path / "data", size=96, episodes=2, steps=2).root
+    with pytest.raises(SystemExit, match=message):
+        main(f"train {flags.format(backbone)} --data {data} --out {tmp_path}/run".split())
 
 
 def test_made_up_relations_single_out_the_bowl_that_they_label():

@@ -54,7 +54,7 @@ def test_a_bridge_starts_as_its_name_says_after_any_origin(data, tmp_path, their
     for ours in WIRINGS:
         config = tiny_config(wiring=ours).model
         if (ours == "oracle-input") != (theirs == "oracle-input"):
-            with pytest.raises(AffordwireError, match=f"its wiring is {theirs}"):
+            with pytest.raises(AffordwireError, match=f"`wiring` is {theirs}"):
                 warm_start(config, 0, path, dataset)
             continue
         new = build(config, 0).state_dict()

@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-from affordwire.errors import AffordwireError
+from affordwire.errors import REINSTALL, AffordwireError
 
 COMMANDS = {
     "quickstart": "go from nothing to an evaluated policy and its report",
@@ -12,11 +12,13 @@ COMMANDS = {
     "demos": "record scripted demonstrations",
     "label": "find the contact targets in demonstrations",
     "prepare": "render demonstrations into a training dataset",
+    "pretrain": "ground a nano backbone in posed scenes, without demonstrations",
     "train": "train a policy, or resume its training",
     "eval": "evaluate a checkpoint or a policy server in closed loop",
     "compare": "test the differences between evaluations of the same episodes",
     "play": "film one episode of an instruction, with the policy's heatmaps",
     "film": "film recorded episodes from their actions",
+    "rebuild": "make nano-libero again from nothing",
     "study": "train and evaluate the paper's grid of variants",
     "report": "write the page for a study or an evaluation",
     "serve": "answer openpi's and StarVLA's clients",
@@ -51,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         sys.exit(
             f"affordwire {command}: this needs the simulator, and {error.name} is not installed. "
-            'Install the [libero] extra: pip install ".[libero]" in a clone of affordwire.'
+            f"Run {REINSTALL}."
         )
     except KeyboardInterrupt:
         print(f"affordwire {command}: interrupted; finished work is kept.", file=sys.stderr)

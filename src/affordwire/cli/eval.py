@@ -14,7 +14,7 @@ class Options:
     """Evaluate a policy in closed loop. The same command again resumes."""
 
     policy: tyro.conf.Positional[str]
-    """A checkpoint's folder or Hub id, or ws://HOST:PORT for openpi's or StarVLA's server."""
+    """nano-libero, a checkpoint's folder or Hub id, or an openpi or StarVLA server's ws:// URL."""
     out: Path
     """The folder for episodes.jsonl, summary.json and the videos."""
     settings: EvalSettings

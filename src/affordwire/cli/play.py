@@ -16,7 +16,7 @@ class Options:
     """Run one episode, and film it with the policy's heatmaps."""
 
     policy: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="POLICY")]
-    """A checkpoint's folder or Hub id, or a server's ws:// address."""
+    """nano-libero, a checkpoint's folder or Hub id, or a server's ws:// address."""
     instruction: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="INSTRUCTION")]
     """What the robot should do, in quotes. The task that is most like it gives the scene."""
     out: Path

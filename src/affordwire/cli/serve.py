@@ -13,7 +13,7 @@ class Options:
     """Answer openpi's and StarVLA's LIBERO clients on one port."""
 
     run: tyro.conf.Positional[str]
-    """A checkpoint's folder or Hub id."""
+    """nano-libero, or a checkpoint's folder or Hub id."""
     settings: ServeSettings
 
 

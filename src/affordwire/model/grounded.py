@@ -10,11 +10,11 @@ from affordwire.errors import AffordwireError
 from affordwire.files import atomic, read_json, validate, write_json
 from affordwire.model.backbone import Backbone
 from affordwire.model.config import ModelConfig, NanoConfig
-from affordwire.model.sources import backbone_folder
+from affordwire.model.sources import GROUNDED, backbone_folder
 from affordwire.model.tensor_file import write_tensors
 
 FORMAT_VERSION = 1
-SIZES, WEIGHTS = "nano.json", "backbone.safetensors"
+SIZES, WEIGHTS = "nano.json", GROUNDED
 REMEDY = "Copy it again, or run `affordwire pretrain` with a new --out."
 
 

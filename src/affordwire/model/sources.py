@@ -15,6 +15,7 @@ from affordwire.errors import AffordwireError
 WEIGHTS = "model.safetensors"
 SHIPPED = Path(__file__).with_name("nano-libero.safetensors")
 """The policy that comes with the package. A user's own run of that name comes first."""
+GROUNDED = "backbone.safetensors"  # The weights in a folder of `pretrain`.
 HEADER = "checkpoint.json"  # Marks a folder as a training checkpoint.
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?", re.ASCII)
 PUBLISHERS = ("Qwen/", "HuggingFaceTB/")
@@ -32,6 +33,8 @@ def find_checkpoint(source: str | Path) -> Path:
         return path.with_suffix("")
     if source == SHIPPED.stem:
         return SHIPPED
+    if (path / GROUNDED).is_file():
+        raise AffordwireError(f"{path} is a backbone, not a policy. Give it to `train --backbone`.")
     if path.is_dir():
         raise AffordwireError(
             f"{path} has no {WEIGHTS}. Let its training finish, or name one of its checkpoints/."
@@ -48,7 +51,10 @@ def find_backbone(name: str) -> str:
     """What `model.network.build` takes for `--backbone`: `nano`, a folder or a Hub repository."""
     if name == "nano":
         return name
-    if folder := backbone_folder(name):
+    folder = backbone_folder(name)
+    if (folder / "run.json").is_file() if folder else name == SHIPPED.stem:
+        raise AffordwireError(f"{name} is a policy, not a backbone. Give it to --init-from.")
+    if folder:
         return str(folder.resolve())
     if name.startswith(PUBLISHERS) and "@" not in name:
         return name

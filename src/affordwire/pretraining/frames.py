@@ -28,6 +28,7 @@ FRAMES_PER_SCENE = 120
 HELD_OUT = 0.02
 """The share of each task's frames that is kept to measure the backbone. They have exact pixels."""
 CAPTIONS, CAPTION_CHARACTERS = 2, 300
+PROGRESS_SECONDS = 5
 
 Frames = Shaped[np.ndarray, " frame"]
 
@@ -124,8 +125,9 @@ def make_frames(
         for number, task in enumerate(tasks)
     ]
     missing = [job for job in jobs if not job.path.exists()]
-    with tqdm(desc="frames", total=sum(job.count for job in missing), disable=None) as bar:
-        for count in spread(maker, missing, workers):
-            bar.update(count)
+    count = sum(job.count for job in missing)
+    with tqdm(desc="frames", total=count, disable=not count, mininterval=PROGRESS_SECONDS) as bar:
+        for made in spread(maker, missing, workers):
+            bar.update(made)
     files = [np.split(np.load(job.path, mmap_mode="r"), [job.held_out]) for job in jobs]
     return [training for _, training in files], [held_out for held_out, _ in files]

@@ -1,6 +1,7 @@
 """Pretraining from start to finish. Calling it again resumes."""
 
 import shutil
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tqdm import tqdm
 
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
+from affordwire.evaluation.episodes import describe_tasks
 from affordwire.files import claim, read_json, write_json
 from affordwire.model.grounded import WEIGHTS, write_grounded
 from affordwire.model.hardware import choose_device, keep_freed_memory, uses_bf16
@@ -19,9 +21,9 @@ from affordwire.model.nano import Nano
 from affordwire.pretraining.batches import draw_batch
 from affordwire.pretraining.checkpoint import restore, save
 from affordwire.pretraining.errors import measure
-from affordwire.pretraining.frames import FrameMaker, Frames, make_frames
+from affordwire.pretraining.frames import PROGRESS_SECONDS, FrameMaker, Frames, make_frames
 from affordwire.pretraining.grounding import Grounding
-from affordwire.pretraining.settings import PretrainSettings
+from affordwire.pretraining.settings import TASK_SETTINGS, PretrainSettings
 from affordwire.suites.tasks import find_tasks
 from affordwire.training.config import TrainConfig
 from affordwire.training.optimizers import make_optimizers, schedule
@@ -53,10 +55,14 @@ def pretrain(
     tasks = find_tasks(settings.suite, settings.tasks, settings.modules)
     if not (out / RECORD).exists() and any(not p.name.startswith(".") for p in out.glob("*")):
         raise AffordwireError(f"{out} holds other files. Choose another --out.")
-    named = {"suite": [f"{task.suite}/{task.name}" for task in tasks], "modules": None}
-    claim(out / RECORD, asdict(settings) | named)
+    # A task's record has a digest of its files, where the settings have only their paths.
+    records = describe_tasks(tasks, trials=1, fresh_scenes=True)
+    recipe = {name: value for name, value in asdict(settings).items() if name not in TASK_SETTINGS}
+    claim(out / RECORD, recipe | {"tasks": {key: asdict(one) for key, one in records.items()}})
     with FileLock(out / ".pretraining.lock"):
-        if not (out / WEIGHTS).exists():
+        if (out / WEIGHTS).exists():
+            print(f"Reusing the finished backbone in {out}.", file=sys.stderr)
+        else:
             maker = FrameMaker(tasks, settings)
             training, held_out = make_frames(maker, tasks, settings.frames, out / WORK, workers)
             with torch.random.fork_rng(devices=[]):
@@ -85,7 +91,9 @@ def _learn(
     keep_freed_memory()
     autocast = torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device))
     steps = range(start, settings.steps)
-    for step in tqdm(steps, "pretrain", settings.steps, initial=start, disable=None):
+    for step in tqdm(
+        steps, "pretrain", settings.steps, initial=start, mininterval=PROGRESS_SECONDS
+    ):
         random = np.random.default_rng([settings.seed, step])
         with autocast:
             loss = grounding(draw_batch(frames, grounding.backbone, settings.batch_size, random))

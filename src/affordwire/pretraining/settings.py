@@ -6,6 +6,7 @@ from affordwire.config import PRESETS
 from affordwire.errors import AffordwireError
 from affordwire.model.config import ModelConfig, NanoConfig
 
+TASK_SETTINGS = {"suite", "tasks", "modules"}
 _POLICY = PRESETS["nano-libero"].model
 
 
@@ -43,11 +44,16 @@ class PretrainSettings:
 
     def __post_init__(self) -> None:
         sizes = vars(self) | vars(self.nano)
-        for name in sizes.keys() - {"suite", "tasks", "modules", "nano"}:
+        for name in sizes.keys() - TASK_SETTINGS - {"nano"}:
             least = 0 if name in ("seed", "stem_blocks") else 1e-9
             if not least <= sizes[name] < 2**32:
                 flag, wanted = name.replace("_", "-"), "above zero" if least else "of 0 or more"
                 raise AffordwireError(f"--{flag} is {sizes[name]}. Give a value {wanted}.")
+        units = {"nano_width": self.attention_size, "attention_size": 4, "image_size": 16}
+        for name, unit in units.items():
+            if sizes[name] % unit:
+                flag = name.replace("_", "-")
+                raise AffordwireError(f"--{flag} is {sizes[name]}. Give a multiple of {unit}.")
         if not self.suite:
             raise AffordwireError("--suite is empty. Name a suite, or a BDDL file.")
 

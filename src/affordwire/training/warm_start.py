@@ -8,10 +8,10 @@ from affordwire.errors import AffordwireError
 from affordwire.files import differences
 from affordwire.model.checkpoint import build_described, read_checkpoint, read_header
 from affordwire.model.config import ModelConfig, WiringConfig
-from affordwire.model.grounded import grounded_folder
 from affordwire.model.header import Header
 from affordwire.model.network import Network
-from affordwire.model.sources import portable_name
+from affordwire.model.sources import SHIPPED, portable_name
+from affordwire.training.record import hash_backbone
 
 FREE = ("wiring", "pretrained", "sigma", "flow_steps", "noise_scale", "action_steps")
 """Settings that the weights do not fix."""
@@ -24,7 +24,8 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
     and had the same start. Otherwise the bridge starts as this wiring's name says.
     """
     header = read_header(origin)
-    if header.model.backbone == "nano" and _is_grounded(config.backbone, header):
+    if header.model.backbone == "nano" and config.backbone != "nano":
+        _require_own_backbone(origin, header, config.backbone)
         config = replace(config, backbone="nano")
     _require_fit(origin, header, config, dataset)
     tensors = read_checkpoint(origin)[0].state_dict()
@@ -37,10 +38,22 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
     return network
 
 
-def _is_grounded(backbone: str, header: Header) -> bool:
-    """Whether it names a folder of `pretrain`: the one that the origin began from, or any other."""
-    began_from = header.run["model"]["backbone"] if header.run else None
-    return portable_name(backbone) == began_from or grounded_folder(backbone) is not None
+def _require_own_backbone(origin: Path, header: Header, backbone: str) -> None:
+    """The origin's config.json names the folder of `pretrain` that it began from, if any."""
+    run = header.run or {"model": {}}
+    same_name = portable_name(backbone) == run["model"].get("backbone")
+    files = {hash_backbone(backbone), run.get("backbone_files")}
+    if not (len(files) == 1 if None not in files else same_name):
+        raise AffordwireError(
+            f"{origin} has another architecture or backbone than --backbone {backbone}: it brings "
+            f"its own nano. Leave out --backbone or --init-from. {_remedy(origin)}"
+        )
+
+
+def _remedy(origin: Path) -> str:
+    if origin == SHIPPED:
+        return f"Give --preset {SHIPPED.stem}."
+    return "Give the --preset that it was trained with, or --config with its run's config.json."
 
 
 def _bridge(wiring: WiringConfig) -> tuple[str, str]:
@@ -63,6 +76,6 @@ def _require_fit(origin: Path, header: Header, config: ModelConfig, dataset: Dat
     if misfits:
         name = misfits[0]
         raise AffordwireError(
-            f"{origin} has another architecture: its {name} is {theirs[name]}, not {ours[name]}. "
-            "Give the --preset that it was trained with, or --config with its run's config.json."
+            f"{origin} has another architecture: its setting `{name}` is {theirs[name]}, and this "
+            f"run's is {ours[name]}. {_remedy(origin)}"
         )
