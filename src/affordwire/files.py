@@ -103,6 +103,12 @@ def claim(record: Path, settings: Mapping[str, Any]) -> None:
             write_json(record, settings)
 
 
+def require_unused(record: Path) -> None:
+    """Refuse a folder that holds visible files, unless `record` in it shows whose they are."""
+    if not record.exists() and any(not p.name.startswith(".") for p in record.parent.glob("*")):
+        raise AffordwireError(f"{record.parent} holds other files. Choose another --out.")
+
+
 def require_same(folder: Path, found: Any, wanted: Any) -> None:
     """Refuse to add to `folder` unless the settings `found` in it are those `wanted` now."""
     if changes := list(differences(found, wanted)):

@@ -51,6 +51,13 @@ def merge_joint_linears(network: nn.Module) -> None:
                 setattr(owner, name, child.merged())
 
 
+def round_weights(network: nn.Module) -> None:
+    """Round to bf16, in place, the weights that autocast would round at every call."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Conv2d):
+            module.bfloat16()
+
+
 def rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """The rotary embedding, which pairs each half of a head with the other. See `signed`."""
     swapped = heads.roll(heads.shape[-1] // 2, dims=-1)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation, Policy, Prediction
@@ -17,7 +17,7 @@ from affordwire.model.config import Precision
 from affordwire.model.fingerprint import hash_weights
 from affordwire.model.graphs import Graphs, Outputs, batch_bucket
 from affordwire.model.hardware import choose_device, uses_bf16, worth_compiling
-from affordwire.model.layers import merge_joint_linears
+from affordwire.model.layers import merge_joint_linears, round_weights
 from affordwire.model.network import Inputs, Network
 from affordwire.model.packing import pack_linears
 
@@ -133,10 +133,8 @@ class TrainedPolicy(Policy):
         return self.network.wiring.zero_bridge()
 
     def _prepare(self, network: Network) -> Network:
-        if self.bf16:  # Round once the weights that autocast would round at every call.
-            for module in network.modules():
-                if isinstance(module, nn.Linear | nn.Conv2d):
-                    module.bfloat16()
+        if self.bf16:
+            round_weights(network)
         network.to(self._device).eval().requires_grad_(False)
         merge_joint_linears(network)
         if self.compiled:

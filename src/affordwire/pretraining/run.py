@@ -12,9 +12,8 @@ from torch import nn
 from tqdm import tqdm
 
 from affordwire.embodiment import PANDA
-from affordwire.errors import AffordwireError
 from affordwire.evaluation.episodes import describe_tasks
-from affordwire.files import claim, read_json, write_json
+from affordwire.files import claim, read_json, require_unused, write_json
 from affordwire.model.grounded import WEIGHTS, write_grounded
 from affordwire.model.hardware import choose_device, keep_freed_memory, uses_bf16
 from affordwire.model.nano import Nano
@@ -53,8 +52,7 @@ def pretrain(
     """
     out, model, where = Path(out), settings.model, choose_device(device)
     tasks = find_tasks(settings.suite, settings.tasks, settings.modules)
-    if not (out / RECORD).exists() and any(not p.name.startswith(".") for p in out.glob("*")):
-        raise AffordwireError(f"{out} holds other files. Choose another --out.")
+    require_unused(out / RECORD)
     # A task's record has a digest of its files, where the settings have only their paths.
     records = describe_tasks(tasks, trials=1, fresh_scenes=True)
     recipe = {name: value for name, value in asdict(settings).items() if name not in TASK_SETTINGS}

@@ -8,9 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from affordwire.data.dataset import Dataset
-from affordwire.errors import AffordwireError
 from affordwire.evaluation.run import evaluate
-from affordwire.files import claim, read_json, write_json
+from affordwire.files import claim, read_json, require_unused, write_json
 from affordwire.model.export import export_weights
 from affordwire.pretraining.run import pretrain
 from affordwire.rebuild.card import Totals, model_card
@@ -25,8 +24,7 @@ def rebuild(settings: Rebuild, announce: Callable[[str], None] = print) -> Path:
     """Run each stage that is not yet done, and return the weights."""
     out, protocol = settings.out, settings.protocol
     find_tasks(settings.suite, settings.tasks)  # A mistyped name must not claim the folder.
-    if not (out / RECORD).exists() and any(not p.name.startswith(".") for p in out.glob("*")):
-        raise AffordwireError(f"{out} holds other files. Choose another --out.")
+    require_unused(out / RECORD)
     claim(out / RECORD, {name: vars(settings)[name] for name in ("scale", "suite", "tasks")})
 
     @contextmanager

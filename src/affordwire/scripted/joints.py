@@ -33,6 +33,11 @@ class Joint:
         return self._data.xaxis[self.id]
 
     @property
+    def outwards(self) -> Point:
+        """The direction in which a drawer opens."""
+        return self.axis * np.sign(self.open)
+
+    @property
     def anchor(self) -> Point:
         return self._data.xanchor[self.id]
 

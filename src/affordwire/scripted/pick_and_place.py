@@ -77,8 +77,7 @@ class Carry:
         """If the object has come down on the drawer's front, drag the drawer wide open with it."""
         arm = self._arm
         if arm.environment.data.xpos[self._body, 2] - self._placement.pose.position[2] > STUCK:
-            outwards = drawer.axis * np.sign(drawer.open)
-            yield from arm.move(self._goal().shifted(WEDGE * outwards), tolerance=0.012)
+            yield from arm.move(self._goal().shifted(WEDGE * drawer.outwards), tolerance=0.012)
             yield from arm.move(self._goal(), tolerance=0.008)
 
     def way_out(self) -> np.ndarray:

@@ -85,8 +85,7 @@ def plan_transfer(arm: Arm, name: str, place: str) -> Transfer:
         leans = _leans(start, placement, to_robot)
         is_high = environment.position(place)[2] - start.position[2] > OVERHEAD
         if is_high and is_wide and environment.has_drawer(place):  # It may overhang the rim.
-            drawer = Joint(environment, place)
-            leans.insert(0, TILTS[2] * drawer.axis * np.sign(drawer.open))
+            leans.insert(0, TILTS[2] * Joint(environment, place).outwards)
         for lean in leans:
             grasps = _natural_first(grasps_from(*lean.round(3)), start, axis)[:MOST_GRASPS]
             yield from (one for one in grasps if grasp_clearance(preview, one, body) > -0.002)
