@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from scipy.optimize import minimize
 
 import affordwire
 from affordwire.conventions import Rendering
@@ -21,6 +20,7 @@ from affordwire.evaluation.settings import PAPER_SUITES
 from affordwire.model.heatmap import peaks
 from affordwire.scripted.record import record_demos
 from affordwire.sim.cameras import Cameras
+from affordwire.study.baselines import geometric_median
 from affordwire.suites.tasks import find_tasks
 from affordwire.suites.variations import find_variations
 
@@ -37,13 +37,6 @@ def labelled_frames(paths, visuals):
                 if (abs((label := targets.pixels[frame, 0]) - 0.5) <= 0.5).all():
                     demo.scene.restore(demo.states[frame])
                     yield file.task, targets.parts[targets.stage[frame]], demo.scene, label
-
-
-def geometric_median(points):
-    def total_distance(guess):
-        return np.linalg.norm(points - guess, axis=1).sum()
-
-    return minimize(total_distance, np.median(points, axis=0), method="Powell").x
 
 
 def main(

@@ -18,6 +18,7 @@ from affordwire.study import paper
 from affordwire.study.cells import Cell, CellEvaluation
 from affordwire.study.record import StudyProtocol, StudyRecord
 from affordwire.study.results import Agreement, OracleRecord
+from affordwire.study.variants import Variant
 from affordwire.suites.tasks import SUITES
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1"> | *a* [b](c) &amp; 5% \\input{x} $_^~#'
@@ -63,11 +64,19 @@ def write_evaluation(folder, trials_of, instruction="open the drawer", max_steps
 
 
 def write_study(folder, rates, seeds=3, trials=200, tasks=10, lazy_ratio=0.03, **task):
-    """Cells on LIBERO-Goal, drawn from each arm's success rate in percent."""
-    random = np.random.default_rng(0)
-    records = task_records([f"libero_goal/{index}" for index in range(tasks)], **task)
+    """Cells on LIBERO-Goal, drawn from each arm's success rate in percent.
+
+    With 40 tasks, the study has the paper's suites, backbone and budget.
+    """
+    random, full = np.random.default_rng(0), tasks == 40
+    suites = paper.SUITES if full else ["libero_goal"]
+    keys = [f"{suite}/{index}" for suite in suites for index in range(tasks // len(suites))]
+    records = task_records(keys, **task)
     protocol = StudyProtocol(trials, 7, False, False, None, {}, records, "llvmpipe", STOCK_ASSETS)
     shared = {"backbone": "nano"}, {"steps": 100}, {"rendering": {"size": 100}}
+    if full:
+        budget = {"steps": paper.STEPS, "batch_size": paper.BATCH_SIZE}
+        shared = {"backbone": paper.BACKBONE}, budget, {"rendering": {"size": 256}}
     write_json(folder / "study.json", asdict(StudyRecord(*shared, protocol)))
     OracleRecord([Agreement("all", 9, 1.0, 0.8, 0.9)]).write(folder)
 
@@ -93,7 +102,7 @@ def write_study(folder, rates, seeds=3, trials=200, tasks=10, lazy_ratio=0.03, *
                 "bridge_ratio": {1: 0.5, 100: lazy_ratio if wiring in paper.LAZY else 1.0},
                 "peak_error_agentview": {1: 40.0, 100: 2.0},
             }
-            arms = {arm: episodes(rates.get(arm, rates[wiring])) for arm in paper.arms(wiring)}
+            arms = {arm: episodes(rates.get(arm, rates[wiring])) for arm in Variant(wiring).arms}
             Cell(wiring, seed, 1000, arms, curves, None).write(folder)
     return folder
 

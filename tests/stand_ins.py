@@ -66,7 +66,9 @@ def line_simulator(renderer="line"):
     """The real worker, around a LineWorld. It starts in a tenth of the time."""
     sys.modules["affordwire.sim.world"] = types.SimpleNamespace(World=LineWorld)
     sys.modules["affordwire.sim.stock"] = types.SimpleNamespace(libero_envs=lambda: None)
-    sys.modules["affordwire.sim.oracle"] = types.SimpleNamespace(oracle_point=lambda _: None)
+    sys.modules["affordwire.sim.oracle"] = types.SimpleNamespace(
+        oracle_for=lambda _: lambda _: None
+    )
     sys.modules["affordwire.sim.cameras"] = types.SimpleNamespace(
         describe_renderer=lambda: renderer
     )

@@ -9,6 +9,7 @@ from affordwire.conventions import Rendering
 from affordwire.data.dataset import DatasetSettings, EpisodeInfo, finish, write_episode
 from affordwire.embodiment import PANDA
 from affordwire.model.config import NanoConfig
+from affordwire.study.scenes import Scenes
 
 INSTRUCTIONS = ("touch the red square", "now go and touch the green square")
 
@@ -104,3 +105,15 @@ def tiny_config(**changes):
         sections[name] = replace(section, **own)
     assert not changes, changes
     return replace(config, **sections)
+
+
+def toy_scenes(dataset, frames=6):
+    """Some of the dataset's frames, each with both instructions, whose targets lie far apart."""
+    return Scenes(
+        dataset.images(range(frames)),
+        dataset.frames["state"][:frames].copy(),
+        np.arange(frames).repeat(2),
+        list(INSTRUCTIONS[:2]) * frames,
+        np.tile([[0.25, 0.5], [0.75, 0.5]], (frames, 1)),
+        np.tile([True, False], frames),
+    )

@@ -1,17 +1,23 @@
-# Over the `nano` preset: a network and a batch small enough for 21 cells on two cores.
+# Over the `nano-libero` preset: a network and a budget small enough for two cores.
 model:
+  image_size: 64
+  output_norm: false
   expert_width: 64
   expert_mlp: 128
   head_width: 32
-  nano:
-    nano_width: 64
-    nano_layers: 2
-    stem_width: 16
 train:
-  steps: 5000
-  batch_size: 16
-  learning_rate: 8e-3
-  backbone_learning_rate: 8e-3
+  steps: 1000
+  batch_size: 32
+  learning_rate: 5e-3
+  backbone_learning_rate: 5e-4
+  affordance_weight: 10
+  shift: 1
+  held_out: 2
 data:
   rendering:
-    draft: true
+    size: 64
+runtime:
+  precision: fp32
+  micro_batch: 32
+  measure_every: 250
+  save_every: 1000

@@ -71,6 +71,8 @@ class Policy:
     """Actions to execute from each prediction, unless told otherwise. None is all of them."""
     needs_state: bool = True
     needs_oracle: bool = False
+    label_version: int | None = None
+    """That of its training data, which decides the oracle that it is given. None is the latest."""
     has_head: bool = False
     """Whether it has an affordance head, and so gives heatmaps."""
     device: str = "cpu"

@@ -284,8 +284,13 @@ def test_format_1_is_upgraded_without_rendering(run, released):
     new, drawn = run(out=old.root)
     assert (drawn, content(new)[1], new.label_version) == (0, images, plan.LABEL_VERSION)
     np.testing.assert_array_equal(new.actions, actions)
-    for column in "state", "targets", "oracle":
+    for column in "state", "targets":
         np.testing.assert_allclose(new.frames[column], frames[column], atol=1e-5)
+    before, after = (
+        np.nanmean(np.linalg.norm(one["oracle"] - one["targets"][:, 0], axis=1))
+        for one in (frames, new.frames)
+    )
+    assert after < before  # The oracle pointed at centres.
     damage.flip_a_bit(min(new.root.glob("episodes/*.frames")))
     with pytest.raises(AffordwireError, match="checksum"):
         content(new)

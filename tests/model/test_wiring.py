@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from affordwire.config import PRESETS
 from affordwire.model.config import WIRINGS
+from affordwire.model.head import AffordanceHead
 from affordwire.model.network import build
 from benchmarks.policy.folders import shape_2b, write_qwen
 from tests.model.batch import INSTRUCTIONS, random_batch
@@ -24,7 +25,7 @@ def names(module):
 def pose_actions(network, inputs, supervision):
     """Before the clamp and the gripper's threshold, which would hide differences."""
     with torch.no_grad():
-        return network.expert.sample(network._observe(inputs)[0], supervision.noise[:, 0])
+        return network.expert.sample(network.observe(inputs)[0], supervision.noise[:, 0])
 
 
 @pytest.mark.parametrize("wiring", ["res-active", "cat-lazy"])
@@ -47,6 +48,39 @@ def test_the_action_loss_trains_the_head_through_the_bridge(model):
     network = build(model())
     network(*random_batch(network))[0].backward()
     assert {"stages.0.readout.weight", "instruction.1.weight"} <= with_gradient(network.wiring.head)
+
+
+def test_r_reads_all_four_taps():
+    torch.manual_seed(0)
+    taps = [torch.randn(1, 2, 4, 4, 8, requires_grad=True) for _ in range(4)]
+    feature, _ = AffordanceHead(8, 8, width=8)(taps, torch.randn(1, 8), decode=False)
+    feature[..., 0].sum().backward()
+    assert [bool(tap.grad.abs().mean() > 1e-3) for tap in taps] == [True] * 4
+
+
+def test_a_users_saved_head_without_the_early_readout_loads_and_ignores_those_taps():
+    saved = AffordanceHead(8, 8, width=8).state_dict()
+    del saved["early.weight"]
+    head, taps = AffordanceHead(8, 8, width=8), torch.randn(6, 1, 2, 4, 4, 8)
+    head.load_state_dict(saved)
+    words = torch.randn(1, 8)
+    assert torch.equal(head(taps[:4], words)[0], head([*taps[4:], *taps[2:4]], words)[0])
+
+
+@pytest.mark.parametrize("wiring", ["res-active", "cat-active"])
+def test_the_scale_multiplies_only_the_starting_term_of_r(model, wiring):
+    plain, scaled = (build(replace(model(wiring=wiring), bridge_scale=scale)) for scale in (1, 8))
+    inputs, _ = random_batch(plain)
+    assert_close(scaled.diagnose(inputs)[1], 8 * plain.diagnose(inputs)[1])
+
+
+def test_only_without_the_output_norm_can_a_bridge_raise_the_first_loss_tenfold(model):
+    def growth(norm):
+        configs = (replace(model(), bridge_scale=scale, output_norm=norm) for scale in (0, 1000))
+        lazy, active = (one(*random_batch(one))[0] for one in map(build, configs))
+        return active / lazy
+
+    assert growth(norm=True) < 1.5 and growth(norm=False) > 10
 
 
 def test_lazy_wirings_start_as_the_base_and_active_ones_do_not(model):

@@ -40,7 +40,7 @@ def damaged(content):
 @pytest.fixture(autouse=True)
 def pages(monkeypatch):
     """Pages are kept as text and have no charts, which would take most of the time."""
-    monkeypatch.setattr(study_page, "effects_chart", lambda _: None)
+    monkeypatch.setattr(study_page, "effects_chart", lambda *_: None)
     monkeypatch.setattr(study_diagnostics, "training_chart", lambda _: None)
     written = []
     monkeypatch.setattr(report, "write_files", lambda _, files: written.append(files))

@@ -15,7 +15,8 @@ from tests.invented import HOSTILE, LIKE_THE_PAPER, read_table, write_study
 )
 def test_too_little_evidence_resolves_nothing_and_still_makes_a_page(tmp_path, rates, seeds):
     write_report(write_study(tmp_path, rates, seeds, trials=20))
-    assert [row["Verdict"] for row in read_table(tmp_path, "claims")][:14] == ["unresolved"] * 14
+    on_success = {row["Verdict"] for row in read_table(tmp_path, "claims")[:16]}
+    assert on_success <= {"cannot be told", "no verdict"}
 
 
 def test_tables_hold_the_results_and_pair_only_the_seeds_that_both_sides_have(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from affordwire.conventions import Rendering
 from affordwire.errors import AffordwireError
 from affordwire.scripted.demonstrator import check_scriptable, demonstrate
-from affordwire.sim.oracle import oracle_point
+from affordwire.sim.oracle import oracle_centre
 from affordwire.sim.world import World
 from affordwire.suites.tasks import find_tasks
 from benchmarks.stock import Stock
@@ -36,9 +36,9 @@ def contact_rich_actions(world, trial):
         padding = np.tile([0.1, -0.1, 0, 0, 0, 0.1, 1], (max(0, STEPS - len(recording.actions)), 1))
         return np.vstack([recording.actions, padding])
     world.start_trial(trial, 7)
-    target, actions = oracle_point(world.environment), []
+    target, actions = oracle_centre(world.environment), []
     for step in range(STEPS):
-        target = oracle_point(world.environment) if step < 50 else target
+        target = oracle_centre(world.environment) if step < 50 else target
         goal = target + (step > 70) * np.array([0, 0.1, 0.1])
         reach = np.clip(12 * (goal - world.state()[:3]), -1, 1)
         actions.append([*reach, *random.normal(0, 0.05, 3), 1 if step > 55 else -1])

@@ -5,9 +5,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
-import torch
 
 from affordwire.cli import main
 from affordwire.data.dataset import Dataset
@@ -16,18 +14,17 @@ from affordwire.evaluation import pool
 from affordwire.evaluation.protocol import read_protocol
 from affordwire.evaluation.records import read_outcomes
 from affordwire.files import read_json, write_json
-from affordwire.interface import Prediction
 from affordwire.model.config import WIRINGS
-from affordwire.model.heatmap import gaussian
 from affordwire.reporting.report import write_report
-from affordwire.study import grid, ownership
-from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
+from affordwire.study import grid, ownership, paper
 from affordwire.study.results import Results
+from affordwire.study.scenes import FRAMES
 from affordwire.study.settings import StudySettings
 from affordwire.suites.tasks import find_tasks
+from tests.invented import read_table
 from tests.processes import torchrun
 from tests.stand_ins import line_simulator
-from tests.toy import INSTRUCTIONS, tiny_config, write_dataset
+from tests.toy import tiny_config, toy_scenes, write_dataset
 
 SETTINGS = StudySettings(suite=("libero_goal",), tasks=(7,), trials=3, max_steps=24, workers=1)
 ONE_CELL = replace(SETTINGS, wirings=("base",), seeds=1)
@@ -39,7 +36,9 @@ def data(tmp_path, monkeypatch):
     """A toy dataset, on a machine whose simulator is the stand-in."""
     monkeypatch.setattr(pool, "_simulator", line_simulator)
     monkeypatch.setattr(ownership, "machine_renderer", lambda: "line")
-    return write_dataset(tmp_path / "data").root
+    dataset = write_dataset(tmp_path / "data")
+    monkeypatch.setattr(grid, "probe_scenes", lambda *_: toy_scenes(dataset))
+    return dataset.root
 
 
 def test_the_grid_resumes_grows_and_reports_without_its_weights(tmp_path, monkeypatch, data):
@@ -99,7 +98,7 @@ def test_a_backbones_folder_is_known_by_its_files_and_not_by_its_path(tmp_path, 
         folder.mkdir(parents=True)
         (folder / "model.safetensors").write_text(weights)
         config, tasks = tiny_config(backbone=str(folder)), find_tasks(["libero_goal"], [7])
-        return ownership.describe_study(config, Dataset(data), tasks, SETTINGS.evaluation())
+        return ownership.describe_study(config, Dataset(data), tasks, SETTINGS)
 
     first = describe("here", "weights")
     assert str(tmp_path) not in repr(first)
@@ -108,7 +107,7 @@ def test_a_backbones_folder_is_known_by_its_files_and_not_by_its_path(tmp_path, 
 
 def test_seeds_can_be_added_to_a_study_in_format_1(tmp_path, data):
     results = grid.run_study(CONFIG, data, tmp_path, ONE_CELL)
-    stored = Path(__file__).parents[2] / "results/study"
+    stored = Path(__file__).parents[1] / "stored/study"
     for name in "study.json", "cells/base-seed42.json":
         record = only_keys_of(read_json(stored / name), read_json(results / name))
         write_json(results / name, record | {"format_version": 1})
@@ -116,6 +115,15 @@ def test_seeds_can_be_added_to_a_study_in_format_1(tmp_path, data):
     grown = Results(grid.run_study(CONFIG, data, tmp_path, replace(ONE_CELL, seeds=2)))
     assert [cell.evaluations["base"].renderer for cell in grown.cells] == [None, "line"]
     assert "did not record the renderer" in write_report(tmp_path).read_text()
+
+
+def test_a_head_of_format_1_is_not_joined_by_one_that_reads_more_layers(tmp_path, data):
+    one = replace(ONE_CELL, wirings=("no-stop-grad",))
+    path = grid.run_study(CONFIG, data, tmp_path, one) / "cells/no-stop-grad-seed42.json"
+    write_json(path, read_json(path) | {"format_version": 1})
+    with pytest.raises(AffordwireError, match="earlier head"):
+        grid.run_study(CONFIG, data, tmp_path, replace(one, seeds=2))
+    assert [path.name for path in tmp_path.glob("runs/*")] == ["no-stop-grad-seed42"]
 
 
 def only_keys_of(old, new):
@@ -165,44 +173,38 @@ def test_a_study_with_a_cell_refuses_whatever_would_not_compare(tmp_path, monkey
     assert [path.name for path in tmp_path.glob("runs/*")] == ["base-seed42"]
 
 
-def test_the_oracles_agreement_counts_frames_that_have_a_label(tmp_path):
-    dataset = write_dataset(tmp_path, size=32, episodes=2, steps=10)
-    frames = dataset.frames = dataset.frames.copy()
-    frames["oracle"][:2] += [0.05, 0]
-    frames["oracle"][2:4] = np.nan
-    frames["targets"][10:15] = np.nan
-    counts = {r.task: (r.frames, r.near, r.not_apart) for r in oracle_agreement(dataset)}
-    assert counts == {
-        f"toy: {INSTRUCTIONS[0]}": (10, 0.6, 0.8),
-        f"toy: {INSTRUCTIONS[1]}": (5, 1, 1),
-        "all": (15, 11 / 15, 13 / 15),
+def test_variants_beyond_the_paper_get_their_own_settings_seeds_and_scenes(tmp_path, data):
+    extras = {
+        "shuffled": True,
+        "bridge_scales": (0.5,),
+        "affordance_weights": (30,),
+        "extra_seeds": 1,
     }
+    scenes = {"fresh_scenes": True, "scenes_by_seed": True, "zeroed_trials": 2}
+    settings = replace(SETTINGS, wirings=("res-active",), seeds=2, videos=0, **extras, **scenes)
+    results = Results(grid.run_study(CONFIG, data, tmp_path, settings))
+
+    def recorded(cell, section, name):
+        return read_json(tmp_path / f"runs/{cell}-seed42/run/run.json")[section][name]
+
+    assert recorded("res-active-shuffled", "train", "shuffle_labels")
+    assert recorded("res-active-scale-0.5", "model", "bridge_scale") == 0.5
+    assert recorded("no-stop-grad-lambda-30", "train", "affordance_weight") == 30
+    assert [results.seeds(name) for name in results.names] == [[42, 43], [42], [42], [42]]
+    protocols = [
+        read_protocol(place) for place in sorted(tmp_path.glob("runs/res-active-seed*/eval*"))
+    ]
+    assert [(one.seed, one.trials) for one in protocols] == [(49, 3), (49, 2), (50, 3), (50, 2)]
+    assert results.effect(paper.zeroing("res-active")).interval
+    write_report(tmp_path)
+    assert len(read_table(tmp_path, "beyond")) == 3
+    assert [row["Variant"] for row in read_table(tmp_path, "grounding")] == results.names
 
 
-@pytest.mark.parametrize("listens, followed, moved", [(True, 1, 16), (False, 0.5, 0)])
-def test_the_probe_tells_a_head_that_listens_from_one_that_does_not(
-    tmp_path, listens, followed, moved
-):
-    places = torch.tensor([[0.25, 0.5], [0.75, 0.5]])
-    dataset = write_dataset(tmp_path, size=32, episodes=4, steps=3)
-    dataset.frames = dataset.frames.copy()
-    dataset.frames["targets"][:, 0] = places.numpy()[dataset.frames["episode"] % 2]
-
-    class Head:
-        def act_batch(self, observations, heatmaps):
-            place = places[listens * INSTRUCTIONS.index(observations[0].instruction)]
-            return [Prediction(None, gaussian(place.expand(2, 2), 16, 0.1).numpy())]
-
-    probe = instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "one"}, tmp_path)
-    assert (probe.swaps, probe.followed) == (2, followed)
-    assert probe.moved_pixels == pytest.approx(moved, abs=0.01)
-    assert len(list(tmp_path.glob("instructions/*.jpg"))) == len(probe.pictured) == 2
-    assert instruction_probe(Head(), dataset, [2, 3], {"t0": "one", "t1": "other"}) is None
-
-
-def test_goals_tasks_share_a_scene_and_objects_do_not():
-    assert len({scene_of(task) for task in find_tasks(["libero_goal"])}) == 1
-    assert len({scene_of(task) for task in find_tasks(["libero_object"])}) == 10
+def test_the_papers_preset_states_its_cost_before_it_reads_a_demo(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["study", str(tmp_path / "absent"), "--preset", "paper", "--out", str(tmp_path)])
+    assert "21 cells need about 96 GPU-hours on H100s and 322 GB" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -211,6 +213,8 @@ def test_goals_tasks_share_a_scene_and_objects_do_not():
         (["--wiring", "base"], "--wirings"),
         (["--seeds", "0"], "--seeds is 0"),
         (["--tasks", "1"], "Give --suite"),
+        (["--scenes-by-seed"], "needs --fresh-scenes"),
+        (["--bridge-scales", "-1"], "bridge_scale is -1"),
         (["--per-task", "2"], "other data settings"),
         (["--suite", "libero_goal", "--trials", "60"], "too few"),
         ([], "none of LIBERO's own tasks"),
@@ -237,11 +241,21 @@ def test_a_study_runs_from_demos_in_the_real_simulator_under_torchrun(tmp_path):
     main(["demos", "--suite", "libero_goal", "--tasks", "7", "8", "--per-task=2", f"--out={demos}"])
     command = torchrun(2)
     command += ["-m", "affordwire", "study", demos, "--preset", "nano", "--draft", "--out", out]
-    command += ["--steps", "4", "--batch-size", "4", "--seeds", "1", "--draft-eval"]
+    command += [
+        "--steps",
+        "4",
+        "--batch-size",
+        "4",
+        "--seeds",
+        "1",
+        "--draft-eval",
+        "--vary=layout",
+    ]
     command += ["--wirings", "res-active", "oracle-input", "--trials", "1", "--max-steps", "16"]
     subprocess.run(command, check=True)
     results = Results(out / "results")
     assert list(results.tasks) == ["libero_goal/7", "libero_goal/8"]
     assert [results.successes(arm).shape for arm in results.wirings] == [(1, 2, 1)] * 2
-    assert results.of("res-active")[0].instructions.swaps == 2
+    assert results.of("res-active")[0].instructions.swaps == FRAMES
+    assert read_protocol(out / "runs/res-active-seed42/eval").variations == {"layout": 3}
     assert (out / "report.html").read_text().count("<video") == 2

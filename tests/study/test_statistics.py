@@ -6,7 +6,7 @@ from scipy.stats import ttest_1samp
 
 from affordwire.evaluation.estimate import Estimate
 from affordwire.study import paper
-from affordwire.study.claims import decide
+from affordwire.study.claims import Verdict, decide
 from affordwire.study.statistics import difference, rate
 
 
@@ -26,6 +26,20 @@ def test_an_interval_covers_the_truth(seeds, seed_spread, episode_spread):
     studies = [simulate(random, 5, seed_spread, episode_spread, seeds) for _ in range(400)]
     intervals = np.array([difference(study).interval for study in studies])
     assert np.mean((intervals[:, 0] < 5) & (intervals[:, 1] > 5)) >= 0.92
+
+
+@pytest.mark.parametrize("seed_spread, episode_spread", [(0, 0), (0.05, 0.6)])
+def test_with_scenes_by_seed_a_familys_intervals_all_hold_and_none_is_wasteful(
+    seed_spread, episode_spread
+):
+    random = np.random.default_rng(0)
+
+    def covers():
+        seeds = [simulate(random, 5, seed_spread, episode_spread, seeds=1) for _ in range(6)]
+        low, high = difference(np.concatenate(seeds), 4, scenes_by_seed=True).interval
+        return low < 5 < high
+
+    assert 0.92 <= np.mean([all(covers() for _ in range(4)) for _ in range(400)]) < 0.99
 
 
 def test_an_interval_that_ignores_seeds_would_not():
@@ -59,18 +73,18 @@ def test_agreement_in_a_few_episodes_is_no_certainty_and_one_seed_gives_no_inter
 @pytest.mark.parametrize(
     "interval, sign, claimed, verdict",
     [
-        ((1, 9), 1, 20, "supported"),
-        ((-9, -1), -1, -5, "supported"),
-        ((-9, -1), 1, None, "contradicted"),
-        ((-2, 2), 1, 5, "contradicted"),
-        ((-2, 2), -1, -5, "contradicted"),
-        ((-2, 6), 1, 5, "unresolved"),
-        ((-2, 2), 1, None, "unresolved"),
-        ((-2, 2), 1, -5, "unresolved"),
-        ((-1, 1), 0, None, "supported"),
-        ((-1, 3), 0, None, "unresolved"),
-        ((-9, -3), 0, None, "contradicted"),
-        (None, 1, 5, "unresolved"),
+        ((1, 9), 1, 20, Verdict.HOLDS),
+        ((-9, -1), -1, -5, Verdict.HOLDS),
+        ((-9, -1), 1, None, Verdict.FAILS),
+        ((-2, 2), 1, 5, Verdict.FAILS),
+        ((-2, 2), -1, -5, Verdict.FAILS),
+        ((-2, 6), 1, 5, Verdict.OPEN),
+        ((-2, 2), 1, None, Verdict.OPEN),
+        ((-2, 2), 1, -5, Verdict.OPEN),
+        ((-1, 1), 0, None, Verdict.HOLDS),
+        ((-1, 3), 0, None, Verdict.OPEN),
+        ((-9, -3), 0, None, Verdict.FAILS),
+        (None, 1, 5, Verdict.OPEN),
     ],
 )
 def test_the_rule_for_verdicts(interval, sign, claimed, verdict):
@@ -87,7 +101,9 @@ def test_the_table_gives_the_effects_that_the_papers_text_states():
         "no-stop-grad against base": -7.6,
         "Oracle: oracle-input against base": -5.6,
     }
-    derived = {one.name: one.in_paper(paper.SUITES).value for one in paper.EFFECTS}
+    derived = {
+        one.name: one.in_paper(paper.SUITES).value for one in paper.PRIMARY + paper.SECONDARY
+    }
     assert {name: derived[name] for name in stated} == pytest.approx(stated, abs=0.051)
     assert paper.HEAD.in_paper(["libero_goal"]).value == pytest.approx(5.6)
     assert paper.HEAD.in_paper(["libero_90"]).value is None

@@ -29,6 +29,18 @@ def test_shares_and_wirings_see_the_same_batch(data):
         assert torch.equal(full[4:], part)
 
 
+def test_shuffling_gives_each_frame_the_label_of_another_and_changes_nothing_else(data):
+    def epoch(**changes):
+        steps = list(batches(data, steps=5, **changes).stream(0, threads=1))
+        return (torch.cat(column) for column in zip(*(a + b for a, b in steps), strict=True))
+
+    *same, labels, _, _ = epoch()
+    *others, shuffled, _, _ = epoch(shuffle_labels=True)
+    assert all(map(torch.equal, same, others))
+    assert torch.equal(labels.sort(0).values, shuffled.sort(0).values)
+    assert (labels == shuffled).float().mean() < 0.2
+
+
 def test_oracle_input_refuses_a_demo_without_an_oracle(tmp_path):
     write_dataset(tmp_path, without_oracle=[2])
     batches(tmp_path)

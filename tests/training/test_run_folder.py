@@ -12,6 +12,7 @@ import affordwire
 from affordwire.config import resolve
 from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import read_tensors
+from affordwire.model.head import EarlyReadout
 from affordwire.training.loop import train
 from benchmarks.policy.folders import shape_tiny, write_qwen
 from tests.toy import tiny_config, write_dataset
@@ -200,7 +201,10 @@ def test_a_run_holds_no_path_and_knows_its_backbone_by_content(data, tmp_path, w
 
 
 @pytest.mark.parametrize("zeroed", [False, True])
-def test_a_run_of_format_1_resumes(tmp_path, weights, metrics, capsys, zeroed):
+def test_a_run_of_format_1_resumes(tmp_path, weights, metrics, capsys, monkeypatch, zeroed):
+    # The stored run went on without this matrix, so keep it at zero to compare with its end.
+    monkeypatch.setattr(EarlyReadout, "reset_parameters", lambda self: self.weight.data.zero_())
+    monkeypatch.setattr(EarlyReadout, "forward", lambda self, _: 0 * self.weight.sum())
     run = shutil.copytree(STORED / "unfinished", tmp_path / "run")
     if zeroed:  # Where the second moments lie, which format 1 has no checksum of.
         path = run / f"{NEWEST}.safetensors"

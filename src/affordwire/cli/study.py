@@ -9,6 +9,7 @@ from affordwire.cli.presets import parse
 from affordwire.config import PRESETS
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
+from affordwire.study.cost import describe_cost
 from affordwire.study.settings import StudySettings
 
 
@@ -35,6 +36,8 @@ def main(arguments: list[str]) -> None:
     from affordwire.study.grid import run_study
     from affordwire.workers import ranks
 
+    if ranks()[0] == 0 and (cost := describe_cost(config, options.grid)):
+        print(cost, flush=True)
     data = options.data or options.out / "dataset"
     if options.demos:
         from affordwire.data.prepare import prepare

@@ -18,7 +18,7 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.cameras import Cameras
 from affordwire.sim.environment import Environment
 from affordwire.sim.episode import Task
-from affordwire.sim.oracle import oracle_point
+from affordwire.sim.oracle import CONTACT_ORACLE, oracle_point
 from affordwire.sim.scene import Scene
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,8 @@ class EpisodeMaker:
         else:
             sizes, checksums = old.frames["sizes"], old.checksums
             goals = {old.origin.goal, job.origin.goal} - {None}
-            if np.isnan(known.oracle).all() and len(goals) < 2:
+            same_oracle = old.origin.label_version >= CONTACT_ORACLE
+            if np.isnan(known.oracle).all() and len(goals) < 2 and same_oracle:
                 # The goal has not changed, but its file or its modules are not at hand this time.
                 known = replace(known, oracle=old.frames["oracle"])
         rows = make_rows(known, sizes, self._settings, PANDA)

@@ -11,8 +11,8 @@ from affordwire.data.stages import find_stages
 from affordwire.sim.replay import replay
 from affordwire.sim.scene import project
 
-LABEL_VERSION = 2
-"""Raised whenever the same demo can get other targets, so that stored labels are made again."""
+LABEL_VERSION = 3
+"""Raised whenever a demo can get other targets or oracle points, so that they are made again."""
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ def play(
     ):
         folder, protocol = Path(name), make_protocol(opened, records, settings)
         episode = list_episodes([task], protocol)[trial]
-        (result,) = pool.run([episode], lambda _: Job(episode, protocol, folder), opened.policy, 1)
+        job = Job(episode, protocol, folder, label_version=opened.policy.label_version)
+        (result,) = pool.run([episode], lambda _: job, opened.policy, 1)
         replay = Replay({episode_name(episode.key): result.actions}, STEPS_PER_FRAME, opened.policy)
         list(film_episodes(pool, folder, _smooth(protocol), {episode: result.outcome}, replay))
         with atomic(out) as scratch:

@@ -24,6 +24,8 @@ class Job:
     """The causes of failure for which a filmstrip is wanted."""
     recorded: Outcome | None = None
     """For a replay, the outcome that it must reach to be filmed."""
+    label_version: int | None = None
+    """The policy's. It is given the oracle that it was trained with."""
 
     @property
     def wants_heatmaps(self) -> bool:

@@ -63,8 +63,9 @@ def film_episodes(
 
     def assign(episode: Episode) -> Job:
         recorded = episodes[episode]
+        videos, labels = frozenset([recorded.success]), policy.label_version
         return Job(
-            episode, protocol, folder, videos=frozenset([recorded.success]), recorded=recorded
+            episode, protocol, folder, videos=videos, recorded=recorded, label_version=labels
         )
 
     recorded = {outcome.key: outcome for outcome in episodes.values()}

@@ -16,7 +16,7 @@ from affordwire.files import atomic
 from affordwire.interface import Observation, Policy, Prediction
 from affordwire.overlay import filmstrip, overlay, write_video
 from affordwire.sim.cameras import describe_renderer
-from affordwire.sim.oracle import oracle_point
+from affordwire.sim.oracle import oracle_for
 from affordwire.sim.stock import libero_envs
 from affordwire.sim.world import World
 
@@ -95,11 +95,12 @@ def rollout(world: World, job: Job) -> Rollout:
 
 def _observe(world: World, job: Job, query: int, step: int) -> Observation:
     episode = job.episode
+    oracle = oracle_for(job.label_version)
     return Observation(
         world.images(),
         episode.task.instruction,
         world.state(),
-        oracle=world.project(oracle_point(world.environment))[0] if job.protocol.oracle else None,
+        oracle=world.project(oracle(world.environment))[0] if job.protocol.oracle else None,
         noise_key=(episode.seed, zlib.crc32(episode.task.name.encode()), episode.trial, query),
         episode=episode_name(episode.key),
         step=step,

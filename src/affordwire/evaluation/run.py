@@ -174,6 +174,7 @@ class _Evaluation:
             self._opened.policy if self._opened.remote else None,
             self._quota.videos(episode.task),
             self._quota.filmstrips(episode.task),
+            label_version=self._opened.policy.label_version,
         )
 
 

@@ -27,6 +27,7 @@ class Bridge(nn.Module):
         feature_width: int,
         topology: Topology = "residual",
         start: Start = "active",
+        scale: float = 1.0,
     ) -> None:
         super().__init__()
         if topology not in ("residual", "concat") or start not in ("active", "lazy"):
@@ -38,6 +39,7 @@ class Bridge(nn.Module):
         self.weight = nn.Parameter(torch.zeros(token_width, self.token_columns + feature_width))
         if start == "active":
             nn.init.kaiming_normal_(self.weight, nonlinearity="linear")
+            self.weight.detach()[:, self.token_columns :] *= scale
         elif topology == "concat":
             nn.init.eye_(self.weight[:, :token_width])
 

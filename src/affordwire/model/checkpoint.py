@@ -7,7 +7,7 @@ folder: the header, and the shards of the weights and of the optimiser's state.
 import sys
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -24,6 +24,7 @@ from affordwire.model.header import (
     make_header,
     parse_header,
 )
+from affordwire.model.migration import EARLY_READOUT
 from affordwire.model.network import Network, build
 from affordwire.model.sources import HEADER, find_checkpoint
 from affordwire.model.sources import WEIGHTS as WEIGHTS
@@ -57,9 +58,8 @@ def read_checkpoint(source: str | Path) -> tuple[Network, Provenance]:
             "edit it, it is damaged.",
             file=sys.stderr,
         )
-    return network, Provenance(
-        header.rendering, header.simulator, header.step, hashing.result(), header.run, header.card
-    )
+    kept = {field.name: vars(header)[field.name] for field in fields(Provenance)}
+    return network, replace(Provenance(**kept), fingerprint=hashing.result())
 
 
 def restore_network(path: Path, header: Header, tensors: Mapping[str, Tensor]) -> Network:
@@ -68,6 +68,8 @@ def restore_network(path: Path, header: Header, tensors: Mapping[str, Tensor]) -
     wanted = network.state_dict()
     if header.format_version == 1:
         tensors = {"scaling.action_bounds": wanted["scaling.action_bounds"], **tensors}
+    if EARLY_READOUT not in tensors:
+        wanted.pop(EARLY_READOUT, None)
     if misfit := _misfit(tensors, wanted):
         raise DamagedError(f"{path} does not fit the model in its header: {misfit}")
     network.load_state_dict(tensors)

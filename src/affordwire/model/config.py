@@ -36,7 +36,7 @@ WIRINGS: dict[WiringName, WiringConfig] = {
 
 Precision = Literal["auto", "bf16", "fp32"]
 
-MAY_BE_ZERO = ("stem_blocks", "object_queries", "state_frequencies", "noise_scale")
+MAY_BE_ZERO = ("stem_blocks", "object_queries", "state_frequencies", "noise_scale", "bridge_scale")
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,10 @@ class ModelConfig:
     """Width of each attention head in the expert and in `nano`."""
     head_width: int = 256
     """Channels of the head's feature r. Its two finer stages have a half and a quarter."""
+    bridge_scale: float = 1.0
+    """Multiplies the weights for r that an active bridge starts with."""
+    output_norm: bool = True
+    """Normalise the expert's last tokens, which bounds its first loss. StarVLA's does not."""
     sigma: float = 0.03
     """Standard deviation of the label's Gaussian, as a share of the image side."""
     chunk: int = 8

@@ -43,7 +43,8 @@ class Expert(nn.Module):
         self.places = nn.Parameter(0.3 * torch.randn(1, 1, config.chunk, width))
         self.action_input = nn.Linear(action_dim, width)
         # One scale and one shift for each block's norm and for the last norm, in one matmul.
-        self.timing = mlp(TIME_EMBEDDING_WIDTH, width, (depth + 1) * 2 * width)
+        self.norms = depth + config.output_norm
+        self.timing = mlp(TIME_EMBEDDING_WIDTH, width, self.norms * 2 * width)
         self.output = mlp(width, width, action_dim)
         features = state_dim * (1 + 2 * config.state_frequencies)
         self.state_input = mlp(features, width, width) if features else None
@@ -88,16 +89,17 @@ class Expert(nn.Module):
 
     def modulation(self, time: Tensor) -> Float[Tensor, "batch draw norm 2 width"]:
         packed = self.timing(sinusoidal_embedding(time, TIME_EMBEDDING_WIDTH, fastest=30))
-        return packed.unflatten(-1, (len(self.blocks) + 1, 2, -1))
+        return packed.unflatten(-1, (self.norms, 2, -1))
 
     def velocity(
         self, context: Context, noisy: Tensor, modulation: Tensor, visible: Tensor
     ) -> Float[Tensor, "batch draw chunk action"]:
         tokens = self.action_input(noisy) + context.start
-        *each, last = modulation.unbind(2)
+        timings = modulation.unbind(2)
+        each, last = timings[: len(self.blocks)], timings[len(self.blocks) :]
         for block, packed, timing in zip(self.blocks, context.keys_values, each, strict=True):
             tokens = block(tokens, timing, packed, visible)
-        return self.output(timed_norm(tokens, last)).float()
+        return self.output(timed_norm(tokens, *last) if last else tokens).float()
 
 
 class Projection(nn.Sequential):

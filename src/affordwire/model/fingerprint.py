@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from affordwire.model.header import Header
-from affordwire.model.migration import to_format_1
+from affordwire.model.migration import OPTIONAL, to_format_1
 
 THREADS = 8
 BLOCK = 1 << 22
@@ -35,6 +35,7 @@ def fingerprint(header: Header, tensors: Mapping[str, Tensor]) -> str:
         described = list(pool.map(describe, names))
     model = asdict(header.model)
     del model["backbone"], model["pretrained"]  # They only say where the first weights came from.
+    model = {name: value for name, value in model.items() if name not in OPTIONAL}
     settings = [model, header.backbone, asdict(header.embodiment), asdict(header.rendering)]
     return xxh3_64_hexdigest(json.dumps([settings, described], sort_keys=True).encode())
 

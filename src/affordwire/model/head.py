@@ -6,7 +6,7 @@ Feature maps keep their channels last: batch, view, row, column, channel.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
@@ -24,7 +24,8 @@ class AffordanceHead(nn.Module):
     """Turns hidden states into the feature r and into one heatmap for each view.
 
     Stages F0 to F3 work at 1/2, 1, 2 and 4 times the token grid, and read the taps from the last
-    to the first. F1 gives r. The heatmaps have `4 * upsample` pixels a token.
+    to the first. F1 gives r, and so also reads the two early taps, which hold the finer position.
+    The heatmaps have `4 * upsample` pixels a token.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class AffordanceHead(nn.Module):
                 Stage(hidden_width, width, channels=width // 4, factor=4, coarser=width // 2),
             ]
         )
+        self.early = EarlyReadout(2 * hidden_width, width, bias=False)
         self.output = LinearUpsample(width // 4, 1, upsample)
         nn.init.constant_(self.output.bias, BACKGROUND_LOGIT)
 
@@ -55,13 +57,14 @@ class AffordanceHead(nn.Module):
     ]:
         """Return r, at unit magnitude, and the heatmaps' logits unless `decode` is off."""
         condition = self.instruction(instruction)[:, None, None, None]
-        fused = self.stages[0](_halve(taps[3]), None, condition)
-        fused = self.stages[1](taps[2], fused, condition)
-        feature = F.layer_norm(fused, fused.shape[-1:])
+        first, second, third, last = map(_normalise, [*taps[:3], _halve(taps[3])])
+        fused = self.stages[0](last, None, condition)
+        fused = self.stages[1](third, fused, condition, self.early(torch.cat([first, second], -1)))
+        feature = _normalise(fused)
         if not decode:
             return feature, None
-        fused = self.stages[2](taps[1], fused, condition)
-        fused = self.stages[3](taps[0], fused, condition)
+        fused = self.stages[2](second, fused, condition)
+        fused = self.stages[3](first, fused, condition)
         return feature, self.output(F.leaky_relu(fused, LEAK)).squeeze(-1).float()
 
 
@@ -77,15 +80,25 @@ class Stage(nn.Module):
         self.film = nn.Linear(condition, 4 * channels)
         self.mix = nn.Conv2d(channels, channels, 3, padding=1)
 
-    def forward(self, tap: Tensor, coarser: Tensor | None, condition: Tensor) -> Tensor:
+    def forward(
+        self, tap: Tensor, coarser: Tensor | None, condition: Tensor, early: Tensor | None = None
+    ) -> Tensor:
         read_scale, read_shift, scale, shift = self.film(condition).chunk(4, dim=-1)
-        fused = self.readout(F.layer_norm(tap, tap.shape[-1:]))
+        fused = self.readout(tap) if early is None else self.readout(tap) + early
         fused = torch.addcmul(read_shift, fused, 1 + read_scale)
         if self.upsample is not None:
             fused = fused + self.upsample(coarser)[:, :, : fused.shape[2], : fused.shape[3]]
         activated = F.leaky_relu_(torch.addcmul(shift, fused, 1 + scale), LEAK)
         mixed = self.mix(activated.flatten(0, 1).permute(0, 3, 1, 2))
         return fused + mixed.permute(0, 2, 3, 1).reshape(fused.shape)
+
+
+class EarlyReadout(nn.Linear):
+    """Weights that were saved without this matrix load with zeros, and so act as they did."""
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        state.setdefault(f"{prefix}weight", torch.zeros_like(self.weight))
+        super()._load_from_state_dict(state, prefix, *rest)
 
 
 class LinearUpsample(nn.Linear):
@@ -98,6 +111,10 @@ class LinearUpsample(nn.Linear):
     def forward(self, cells: Tensor) -> Tensor:
         blocks = super().forward(cells).unflatten(-1, (self.factor, self.factor, -1))
         return blocks.transpose(3, 4).flatten(4, 5).flatten(2, 3)
+
+
+def _normalise(cells: Tensor) -> Tensor:
+    return F.layer_norm(cells, cells.shape[-1:])
 
 
 def _halve(cells: Tensor) -> Tensor:

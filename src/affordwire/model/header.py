@@ -10,7 +10,7 @@ from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.files import differences, validate
 from affordwire.model.config import MAY_BE_ZERO, ModelConfig
-from affordwire.model.migration import from_format_1
+from affordwire.model.migration import OPTIONAL, filled, from_format_1
 from affordwire.model.network import Network
 from affordwire.model.sources import portable_name
 
@@ -44,6 +44,8 @@ class Provenance:
     """A copy of the run's run.json."""
     card: str | None = None
     """The model card, as Markdown."""
+    label_version: int = 1
+    """That of its dataset. It says which oracle an oracle-input policy knows."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Header:
     checksums: dict[str, str] | None = None
     """Of each file in a training checkpoint's folder."""
     card: str | None = None
+    label_version: int = 1
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -83,6 +86,7 @@ def make_header(network: Network, provenance: Provenance) -> Header:
         step=provenance.step,
         run=provenance.run,
         card=provenance.card,
+        label_version=provenance.label_version,
     )
 
 
@@ -102,6 +106,8 @@ def parse_header(text: str | bytes, path: Path) -> Header:
         content.pop("control_hz", None)
         content |= {"embodiment": asdict(PANDA), "run": None}
         content["model"] = from_format_1(content.get("model"))
+    elif isinstance(content.get("model"), dict):
+        content["model"] = filled(content["model"], OPTIONAL)
     try:
         header = validate(Header, content, "its header", remedy="")
         _require_complete(header, content)

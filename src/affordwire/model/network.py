@@ -51,7 +51,7 @@ class Network(nn.Module):
 
     def forward(self, inputs: Inputs, supervision: Supervision) -> tuple[Tensor, Tensor | None]:
         """The two terms of Eq. 4: the action loss, and the affordance loss if there is a head."""
-        context, wired = self._observe(inputs, targets=supervision.targets)
+        context, wired = self.observe(inputs, targets=supervision.targets)
         actions = self.scaling.to_network(supervision.actions)
         action_loss = self.expert.loss(context, actions, supervision.noise, supervision.time)
         return action_loss, wired.loss if wired else None
@@ -60,7 +60,7 @@ class Network(nn.Module):
         self, inputs: Inputs, noise: Float[Tensor, "batch chunk action"], heatmaps: bool = False
     ) -> tuple[Float[Tensor, "batch chunk action"], Float[Tensor, "batch view y x"] | None]:
         """Actions in the simulator's units, and the heatmaps if wanted and there is a head."""
-        context, wired = self._observe(inputs, heatmaps=heatmaps)
+        context, wired = self.observe(inputs, heatmaps=heatmaps)
         actions = self.scaling.to_simulator(self.expert.sample(context, noise))
         return actions, wired.heatmaps if wired else None
 
@@ -93,9 +93,10 @@ class Network(nn.Module):
         for block in [*self.backbone.blocks(), *self.expert.projections, *self.expert.blocks]:
             block.compile(**options)
 
-    def _observe(
+    def observe(
         self, inputs: Inputs, targets: Tensor | None = None, heatmaps: bool = False
     ) -> tuple[Context, Wired | None]:
+        """All that comes before the flow: what the expert reads, and what the head gave."""
         seen = self.backbone(self.pixels(inputs), inputs.prompts)
         tokens, wired = self.expert.project(seen.hidden), None
         if self.wiring is not None:
@@ -129,6 +130,7 @@ def _wiring(config: ModelConfig, backbone: Backbone) -> AffordanceWiring:
         config.expert_width,
         topology=wiring.topology,
         start=wiring.start,
+        scale=config.bridge_scale,
         stop_gradient=wiring.stop_gradient,
         head_width=config.head_width,
         upsample=math.ceil(config.image_size / 2 / finest),

@@ -48,7 +48,7 @@ class TrainedPolicy(Policy):
         self.embodiment, self.stateless = network.embodiment, True
         self.rendering, self.simulator = provenance.rendering, provenance.simulator
         self.chunk, self.action_steps = config.chunk, config.action_steps
-        self.card = provenance.card
+        self.card, self.label_version = provenance.card, provenance.label_version
         self.needs_state = config.state != "none"
         self.needs_oracle = config.wiring_config.oracle_view
         self.has_head = network.wiring is not None

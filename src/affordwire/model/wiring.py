@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,6 +44,7 @@ class AffordanceWiring(nn.Module):
             the token and the feature together to a new token (Eq. 6).
         start: An `active` bridge starts with Kaiming weights. A `lazy` one starts by leaving the
             tokens unchanged.
+        scale: Multiplies the weights for the feature that an `active` bridge starts with.
         stop_gradient: Keep the head's gradients out of the backbone.
         head_width: Channels of the feature r, a multiple of 4.
         upsample: A heatmap has four times this many pixels for each token, each way.
@@ -64,6 +66,7 @@ class AffordanceWiring(nn.Module):
         *,
         topology: Topology = "residual",
         start: Start = "active",
+        scale: float = 1.0,
         stop_gradient: bool = True,
         head_width: int = 256,
         upsample: int = 4,
@@ -78,8 +81,10 @@ class AffordanceWiring(nn.Module):
                 "Give widths and an upsample of 1 or more, a head_width that is a multiple of 4, "
                 f"and a sigma between 0 and 1. These are {widths}, {upsample} and {sigma}."
             )
+        if not 0 <= scale < math.inf:
+            raise WiringError(f"scale is {scale}. Give a finite value of 0 or more.")
         self.head = AffordanceHead(hidden_width, self.instruction_width, head_width, upsample)
-        self.bridge = Bridge(token_width, head_width, topology, start)
+        self.bridge = Bridge(token_width, head_width, topology, start, scale)
         self.stop_gradient, self.sigma = stop_gradient, sigma
         self.silenced = False
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from affordwire.study.curves import Curves
-from affordwire.study.paper import EFFECTS
+from affordwire.study.paper import Contrast
 from affordwire.study.results import Results
 
 BLUE, ORANGE = "#1463a8", "#d9600b"
@@ -60,12 +60,12 @@ def training_chart(runs: Sequence[tuple[str, Curves]]) -> bytes | None:
     return _svg(figure)
 
 
-def effects_chart(results: Results) -> bytes | None:
+def effects_chart(results: Results, contrasts: Sequence[Contrast]) -> bytes | None:
     """Each paired difference with its interval, beside the paper's value."""
-    found = [(one, estimate) for one in EFFECTS if (estimate := results.effect(one))]
+    found = [(one, estimate) for one in contrasts if (estimate := results.effect(one))]
     if not found:
         return None
-    figure = Figure(figsize=(11, 1.2 + 0.3 * len(found)), layout="constrained")
+    figure = Figure(figsize=(9, 1.2 + 0.35 * len(found)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color="#bbbbbb", lw=1)
     marks = {}
@@ -73,7 +73,7 @@ def effects_chart(results: Results) -> bytes | None:
         if estimate.interval:
             axes.plot(estimate.interval, [row, row], color=BLUE)
         (marks["ours"],) = axes.plot(estimate.mean, row, "o", color=BLUE)
-        if (theirs := contrast.in_paper(results.suites).value) is not None:
+        if (theirs := results.in_paper(contrast).value) is not None:
             label = "paper, preliminary" if contrast.preliminary else "paper"
             fill = "none" if contrast.preliminary else "full"
             (marks[label],) = axes.plot(theirs, row, "D", c=ORANGE, fillstyle=fill)

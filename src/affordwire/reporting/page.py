@@ -23,6 +23,8 @@ class Picture:
     caption: str
     content: bytes
     type: str = "image/svg+xml"
+    name: str | None = None
+    """The stem of its file among the tables, if a chart is to have one."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Page:
         """The page and, under tables/, each table as Markdown, CSV and LaTeX, by relative path."""
         files = {PAGE: self._html()}
         for section in self.sections:
+            files |= {
+                f"tables/{one.name}.svg": one.content.decode() for one in section.charts if one.name
+            }
             for table in section.tables:
                 table = replace(table, cautions=self.cautions)
                 files[f"tables/{table.name}.md"] = table.markdown()

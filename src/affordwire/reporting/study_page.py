@@ -1,4 +1,4 @@
-"""The page for a study: verdicts first, then the evidence."""
+"""The page for a study: its finding first, then the verdicts and the evidence."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,25 +11,26 @@ from affordwire.reporting.films import rollouts
 from affordwire.reporting.labels import suite_labels
 from affordwire.reporting.page import Page, Picture, Section, protocol_section
 from affordwire.reporting.study_diagnostics import diagnostics
+from affordwire.reporting.study_extras import beyond_the_paper
 from affordwire.reporting.tables import Table, Value
 from affordwire.study import paper
-from affordwire.study.claims import NEGLIGIBLE, judge
+from affordwire.study.claims import NEGLIGIBLE, Verdict, judge
 from affordwire.study.paper import PaperValue
 from affordwire.study.results import APART, NEAR, Results
-from affordwire.study.statistics import rate
+from affordwire.study.summary import summarise_study
 
 PRELIMINARY = f"{paper.DAGGER} The paper took this figure from a preliminary configuration."
+CORRECTION = (
+    f"Intervals are corrected by Bonferroni's rule, so that those of the {len(paper.PRIMARY)} main "
+    f"comparisons all hold with 95% confidence, as do those of the {len(paper.SECONDARY)} others."
+)
 
 
 def study_page(results: Results) -> Page:
     study, seeds = results.study, {cell.seed for cell in results.cells}
-    lead = (
-        f"Backbone: {study.backbone}. Variants: {len(results.wirings)}. Seeds: {len(seeds)}. "
-        f"Training steps: {study.train['steps']:,}. Tasks: {len(results.tasks)}. "
-        f"Trials per task: {results.trials}."
-    )
-    sections = [_claims(results), _success(results), _effects(results), _probes(results)]
-    sections.append(diagnostics(results))
+    lead = " ".join(summarise_study(results))
+    sections = [_effects(results), _claims(results), _success(results), _probes(results)]
+    sections += [*beyond_the_paper(results), diagnostics(results)]
     for cell in results.cells:
         if results.media(cell).is_dir():
             sections += rollouts(results.media(cell), results.outcomes(cell), results.tasks)
@@ -39,31 +40,34 @@ def study_page(results: Results) -> Page:
 
 def _cautions(results: Results, seeds: int) -> Iterator[str]:
     study = results.study
-    yield from departures(study.protocol(results.trials))
-    if study.backbone != paper.BACKBONE:
+    if not results.is_papers_scale:
         yield (
-            f"The backbone is {study.backbone}, not the paper's, so these results neither confirm "
-            "nor refute the paper at its own scale."
+            f"This is not the paper's backbone, budget and protocol ({study.backbone}, "
+            f"{study.train['steps']:,} steps), so it neither supports nor contradicts the paper."
         )
-    if missing := len(results.wirings) * seeds - len(results.cells):
+    yield from departures(study.protocol(results.trials))
+    if missing := len(results.wirings) * seeds - len(results.of(*results.wirings)):
         yield f"Unfinished cells: {missing}. Each difference uses the seeds that both sides have."
-    if any(cell.trials > results.trials for cell in results.cells):
+    if any(cell.intact.trials > results.trials for cell in results.cells):
         yield f"Some cells have more trials. Only the first {results.trials} of each are used."
-    if len({cell.evaluations[cell.wiring].renderer for cell in results.cells}) > 1:
+    if len({cell.intact.renderer for cell in results.cells}) > 1:
         yield "Some cells are in results format 1, which did not record the renderer or the assets."
 
 
 def _claims(results: Results) -> Section:
-    rows = [[claim, one.paper, one.ours, one.verdict] for claim, one in judge(results)]
-    counts = Counter(row[-1] for row in rows)
+    findings = dict(judge(results))
+    rows = [
+        [claim, one.paper, one.ours, one.verdict.words(results)] for claim, one in findings.items()
+    ]
+    counts = Counter(one.verdict for one in findings.values())
+    holds, fails = Verdict.HOLDS.words(results), Verdict.FAILS.words(results)
     note = (
-        "A difference, in points of success, is supported if its 95% interval excludes zero in the "
-        "paper's direction. Otherwise it is contradicted if the interval also rules out the "
-        f"paper's value. A tie is a difference within {NEGLIGIBLE:g} points of zero. A claim about "
-        "single runs is decided only if all runs agree. The intervals are not corrected for the "
-        f"number of claims. {PRELIMINARY}"
+        f"A difference, in points of success, is {holds} if its interval excludes zero in the "
+        f"paper's direction. Otherwise it is {fails} if the interval also excludes the paper's "
+        f"value. A tie is a difference within {NEGLIGIBLE:g} points of zero. A claim about single "
+        f"runs is decided only if all runs agree. {CORRECTION} {PRELIMINARY}"
     )
-    title = ", ".join(f"{counts[v]} {v}" for v in ("supported", "contradicted", "unresolved"))
+    title = ", ".join(f"{counts[verdict]} {verdict.words(results)}" for verdict in Verdict)
     table = Table("claims", f"Verdicts: {title}", ["Claim", "Paper", "Ours", "Verdict"], rows, note)
     return Section("The paper's claims", tables=[table])
 
@@ -79,7 +83,7 @@ def _success(results: Results) -> Section:
             tasks = [task for suite in members for task in results.tasks_of(suite)]
             published = paper.over(paper.TABLE_I[wiring], members)
             theirs = PaperValue(published, wiring in paper.PRELIMINARY)
-            suites[-1] += [rate(results.successes(wiring, tasks)), theirs]
+            suites[-1] += [results.rate(wiring, tasks), theirs]
     header = ["Variant", "Seeds"]
     for label, members in groups.items():
         header += [label, f"Paper, {members[0] if len(members) == 1 else label}"]
@@ -89,13 +93,13 @@ def _success(results: Results) -> Section:
     )
     by_task = [
         [f"{task}: {described.instruction}"]
-        + [rate(results.successes(wiring, [task])) for wiring in results.wirings]
+        + [results.rate(wiring, [task]) for wiring in results.wirings]
         for task, described in results.tasks.items()
     ]
     by_seed = [
         [seed]
         + [
-            rate(results.successes(wiring, seeds=[seed])) if seed in results.seeds(wiring) else None
+            results.rate(wiring, seeds=[seed]) if seed in results.seeds(wiring) else None
             for wiring in results.wirings
         ]
         for seed in sorted({cell.seed for cell in results.cells})
@@ -117,13 +121,13 @@ def _differences(
             len(results.seeds(*one.plus, *one.minus)),
             estimate,
             Estimate(estimate.detectable) if estimate.detectable else None,
-            one.in_paper(results.suites),
+            results.in_paper(one),
         ]
         for one in contrasts
         if (estimate := results.effect(one))
     ]
     header = ["Comparison", "Seeds", "Difference (points)", "Smallest detectable", "Paper"]
-    return [Table(name, title, header, rows, PRELIMINARY)] if rows else []
+    return [Table(name, title, header, rows, f"{CORRECTION} {PRELIMINARY}")] if rows else []
 
 
 def _effects(results: Results) -> Section:
@@ -132,9 +136,13 @@ def _effects(results: Results) -> Section:
         "evaluated on the same episodes, so differences are paired. An interval needs two seeds. "
         "The smallest detectable effect is the one that this study has 80% power to find."
     )
-    chart = effects_chart(results)
-    charts = [Picture("Paired differences in success", chart)] if chart else []
-    tables = _differences(results, "effects", "Paired differences", paper.EFFECTS)
+    main = [part for contrast in paper.PRIMARY for part in results.unpooled(contrast)]
+    others = [part for contrast in paper.SECONDARY for part in results.unpooled(contrast)]
+    others = [one for one in others if one not in main]
+    chart = effects_chart(results, [*main, paper.ORACLE])
+    charts = [Picture("Paired differences in success", chart, name="effects")] if chart else []
+    tables = _differences(results, "effects", "The main comparisons", main)
+    tables += _differences(results, "other-effects", "The other comparisons", others)
     return Section("Effects", text, charts, tables)
 
 
@@ -148,8 +156,6 @@ def _probes(results: Results) -> Section:
     header += [f"Within {share:.0%} of the side (%)" for share in (NEAR, APART)]
     note = "The labels look ahead in each demo. The oracle knows only the goal and current state."
     tables.append(Table("oracle-agreement", "The oracle against the labels", header, rows, note))
-    zeroed = [
-        paper.zeroing(f"{wiring}: zeroed against intact", (wiring,)) for wiring in paper.BRIDGED
-    ]
+    zeroed = map(paper.zeroing, paper.BRIDGED)
     tables += _differences(results, "zeroing", "Probe 2: zeroing the bridge", zeroed)
     return Section("Probes", tables=tables)

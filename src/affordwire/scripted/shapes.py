@@ -5,7 +5,8 @@ from jaxtyping import Float, Int
 
 from affordwire.scripted.poses import Rotation
 from affordwire.sim.environment import Environment
-from affordwire.suites.variations.floor_plan import CUBE, solid_geoms
+from affordwire.sim.oracle import solid_geoms
+from affordwire.suites.variations.floor_plan import CUBE
 
 
 def link_corners(environment: Environment, body: int) -> Float[np.ndarray, "corner 3"]:

@@ -1,4 +1,4 @@
-"""A cell's results: one small file for each wiring and seed, without weights."""
+"""A cell's results: one small file for each variant and seed, without weights."""
 
 import re
 from collections import defaultdict
@@ -15,9 +15,9 @@ from affordwire.evaluation.records import Outcome
 from affordwire.evaluation.statistics import tally
 from affordwire.files import validate, write_json
 from affordwire.model.config import WiringName
-from affordwire.study import paper
 from affordwire.study.curves import Curves
 from affordwire.study.record import StudyProtocol
+from affordwire.study.variants import Setting, Variant
 
 REMEDY = "Repeat the `affordwire study` command, which makes that cell again."
 
@@ -59,21 +59,58 @@ class InstructionSwaps:
 
 
 @dataclass(frozen=True)
+class Grounding:
+    """A linear probe's median error, in pixels, for the first target in fresh scenes."""
+
+    before: float
+    after: float
+    """Of the backbone after fine-tuning."""
+    blind: float
+
+
+@dataclass(frozen=True)
+class HeadErrors:
+    """Median distances from the label on held-out demos, in third-person pixels."""
+
+    peak: float
+    feature: float
+    """Of a linear probe on r."""
+    tokens: float
+    """Of the same probe on the backbone's last visual tokens."""
+    blind: float
+
+
+@dataclass(frozen=True)
 class Cell:
-    """One wiring trained with one seed."""
+    """One variant trained with one seed."""
 
     wiring: WiringName
     seed: int
     parameters: int
     evaluations: dict[str, CellEvaluation]
-    """By the names that `paper.arms` gives."""
+    """By the names of `Variant.arms`."""
     curves: Curves
     instructions: InstructionSwaps | None
+    grounding: Grounding | None = None
+    """None in format 1, like the next two."""
+    head_errors: HeadErrors | None = None
+    visual_dependence: float | None = None
+    setting: Setting | None = None
+    """The one in which it departs from the study's, with its `value`."""
+    value: float = 0
     format_version: int = FORMAT_VERSION
 
     @property
-    def trials(self) -> int:
-        return min(evaluation.trials for evaluation in self.evaluations.values())
+    def variant(self) -> Variant:
+        return Variant(self.wiring, self.setting, self.value)
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    @property
+    def intact(self) -> CellEvaluation:
+        return self.evaluations[self.name]
 
     @property
     def initial_loss(self) -> float | None:
@@ -84,16 +121,16 @@ class Cell:
         return curve[max(curve)] if curve else None
 
     def write(self, results: Path) -> None:
-        write_json(cell_file(results, self.wiring, self.seed), asdict(self))
+        write_json(cell_file(results, self.name, self.seed), asdict(self))
 
 
-def cell_file(results: Path, wiring: str, seed: int) -> Path:
-    return results / "cells" / f"{wiring}-seed{seed}.json"
+def cell_file(results: Path, variant: str, seed: int) -> Path:
+    return results / "cells" / f"{variant}-seed{seed}.json"
 
 
-def media_folder(results: Path, wiring: str, seed: int) -> Path:
+def media_folder(results: Path, variant: str, seed: int) -> Path:
     """Where a cell's videos and pictures are, if it has any."""
-    return cell_file(results, wiring, seed).with_suffix("")
+    return cell_file(results, variant, seed).with_suffix("")
 
 
 def instruction_picture(media: Path, index: int) -> Path:
@@ -123,8 +160,8 @@ def summarise_evaluation(folder: Path) -> CellEvaluation:
 def read_cell(path: Path, protocol: StudyProtocol) -> Cell:
     """A cell's file, checked against its name and against the study's tasks."""
     cell = validate(Cell, read_versioned(path), path, REMEDY)
-    if cell_file(path.parents[1], cell.wiring, cell.seed) != path:
-        raise AffordwireError(f"{path} holds {cell.wiring} with seed {cell.seed}. Move it away.")
+    if cell_file(path.parents[1], cell.name, cell.seed) != path:
+        raise AffordwireError(f"{path} holds {cell.name} with seed {cell.seed}. Move it away.")
     if fault := next(_faults(cell, protocol), None):
         raise AffordwireError(f"{path} is damaged ({fault}). {REMEDY}")
     return cell
@@ -142,8 +179,8 @@ def require_same_scenes(path: Path, cell: Cell, protocol: StudyProtocol) -> None
 
 
 def _faults(cell: Cell, protocol: StudyProtocol) -> Iterator[str]:
-    if sorted(cell.evaluations) != paper.arms(cell.wiring):
-        yield f"its evaluations should be {' and '.join(paper.arms(cell.wiring))}"
+    if sorted(cell.evaluations) != cell.variant.arms:
+        yield f"its evaluations should be {' and '.join(cell.variant.arms)}"
     for arm, found in cell.evaluations.items():
         if not found.success.keys() == found.steps.keys() == protocol.tasks.keys():
             yield "its tasks are not those of study.json"

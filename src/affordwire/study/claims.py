@@ -3,17 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from enum import Enum
 
 from affordwire.evaluation.estimate import Estimate
-from affordwire.evaluation.settings import EvalSettings
 from affordwire.model.config import WIRINGS
 from affordwire.study import paper
 from affordwire.study.paper import ACTIVE, LAZY, Contrast, versus, zeroing
 from affordwire.study.results import NEAR, Results
-from affordwire.study.statistics import rate
-
-Verdict = Literal["supported", "contradicted", "unresolved"]
 
 NEGLIGIBLE = 2.0
 """Points of success within which two policies count as equal."""
@@ -21,11 +17,23 @@ FLOOR = 0.1
 """Policies that all succeed less often than this are too weak to be compared."""
 
 
+class Verdict(Enum):
+    """Each has its words for a study at the paper's scale, and for any other."""
+
+    HOLDS = "supported", "seen at this scale"
+    FAILS = "contradicted", "ruled out at this scale"
+    OPEN = "unresolved", "cannot be told"
+    NONE = "no verdict", "no verdict"
+
+    def words(self, results: Results) -> str:
+        return self.value[not results.is_papers_scale]
+
+
 @dataclass(frozen=True)
 class Finding:
     paper: str
     ours: str
-    verdict: Verdict = "unresolved"
+    verdict: Verdict = Verdict.OPEN
 
 
 # Each claim says that all its contrasts are positive (1), negative (-1) or nil (0).
@@ -48,16 +56,20 @@ ON_SUCCESS: dict[str, tuple[int, list[Contrast]]] = {
     "cat-lazy is worse than base on Long": (-1, [versus("cat-lazy", "base", "libero_10")]),
     "A head with a lazy bridge beats base": (1, [paper.LAZY_HEAD]),
     "The true heatmap as an input hurts": (-1, [paper.ORACLE]),
-    "Zeroing a lazy bridge changes nothing": (0, [zeroing("lazy", LAZY)]),
-    "Zeroing an active bridge hurts": (-1, [zeroing("active", ACTIVE)]),
+    **{f"Zeroing the bridge of {name} changes nothing": (0, [zeroing(name)]) for name in LAZY},
+    **{f"Zeroing the bridge of {name} hurts": (-1, [zeroing(name)]) for name in ACTIVE},
 }
 
 
 def judge(results: Results) -> Iterator[tuple[str, Finding]]:
-    """Each claim with its finding."""
+    """Each claim with its finding. One whose two halves disagree has a finding for each."""
     for claim, (sign, contrasts) in ON_SUCCESS.items():
-        yield claim, _on_success(results, sign, contrasts)
+        if len(parts := results.unpooled(contrasts[0])) == 1:
+            yield claim, on_success(results, sign, contrasts)
+        else:
+            yield from ((f"{claim}: {one.name}", on_success(results, sign, [one])) for one in parts)
     yield from _diagnostics(results)
+    yield "An active bridge opens with a far higher action loss", _opening_loss(results)
     yield "Head and bridge add under 1% to the parameters", _parameters(results)
     yield "res-active matches AffordanceVLA", _rival(results)
 
@@ -65,24 +77,24 @@ def judge(results: Results) -> Iterator[tuple[str, Finding]]:
 def decide(estimate: Estimate | None, sign: int, claimed: float | None) -> Verdict:
     """The verdict on a difference that is claimed to be positive (1), negative (-1) or nil (0)."""
     if estimate is None or estimate.interval is None:
-        return "unresolved"
+        return Verdict.OPEN
     if sign == 0:
         low, high = estimate.interval
         if low > -NEGLIGIBLE and high < NEGLIGIBLE:
-            return "supported"
-        return "contradicted" if low > NEGLIGIBLE or high < -NEGLIGIBLE else "unresolved"
+            return Verdict.HOLDS
+        return Verdict.FAILS if low > NEGLIGIBLE or high < -NEGLIGIBLE else Verdict.OPEN
     low, high = sorted(sign * end for end in estimate.interval)
     if low > 0:
-        return "supported"
-    return "contradicted" if high < max(0, sign * (claimed or 0)) else "unresolved"
+        return Verdict.HOLDS
+    return Verdict.FAILS if high < max(0, sign * (claimed or 0)) else Verdict.OPEN
 
 
-def _on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> Finding:
+def on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> Finding:
     estimates = [results.effect(contrast) for contrast in contrasts]
-    claimed = [one.in_paper(results.suites) for one in contrasts]
+    claimed = [results.in_paper(one) for one in contrasts]
     theirs = "; ".join(f"{figure:+z.1f}" or "not given" for figure in claimed)
     if None in estimates:
-        return Finding(theirs, "not run")
+        return Finding(theirs, "not run", Verdict.NONE)
     ours = "; ".join(f"{estimate:+z.1f}" for estimate in estimates)
     arms = {arm for contrast in contrasts for arm in contrast.plus + contrast.minus}
     if len(results.seeds(*arms)) < 2:
@@ -90,12 +102,12 @@ def _on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> F
     if all(results.successes(arm).mean() < FLOOR for arm in arms):
         return Finding(theirs, f"{ours}, between policies that almost never succeed")
     verdicts = {
-        decide(estimate, sign, figure.value if results.whole_suites else None)
+        decide(estimate, sign, figure.value)
         for estimate, figure in zip(estimates, claimed, strict=True)
     }
-    if "contradicted" in verdicts:
-        return Finding(theirs, ours, "contradicted")
-    return Finding(theirs, ours, "supported" if verdicts == {"supported"} else "unresolved")
+    if Verdict.FAILS in verdicts:
+        return Finding(theirs, ours, Verdict.FAILS)
+    return Finding(theirs, ours, Verdict.HOLDS if verdicts == {Verdict.HOLDS} else Verdict.OPEN)
 
 
 def _diagnostics(results: Results) -> Iterator[tuple[str, Finding]]:
@@ -104,17 +116,6 @@ def _diagnostics(results: Results) -> Iterator[tuple[str, Finding]]:
     yield (
         "A lazy bridge stays small (under 10% of the identity path)",
         _all_within("a few percent", ratios, "{:.1%}", high=0.1),
-    )
-    losses = {(WIRINGS[cell.wiring], cell.seed): cell.initial_loss for cell in results.cells}
-    factors = [
-        cell.initial_loss / lazy_loss
-        for cell in results.of(*ACTIVE)
-        if cell.initial_loss
-        and (lazy_loss := losses.get((replace(WIRINGS[cell.wiring], start="lazy"), cell.seed)))
-    ]
-    yield (
-        "An active bridge's initial action loss is far higher (over 3.2 times a lazy one's)",
-        _all_within("about 10 times", factors, "{:.2f} times", low=math.sqrt(10)),
     )
     wired = results.of(*paper.BRIDGED)
     errors = [cell.final("peak_error_agentview") for cell in wired]
@@ -129,6 +130,20 @@ def _diagnostics(results: Results) -> Iterator[tuple[str, Finding]]:
     )
 
 
+def _opening_loss(results: Results) -> Finding:
+    """The tokens and r are both normalised, so two settings decide this before any training."""
+    losses = {(WIRINGS[one.wiring], one.seed): one.initial_loss for one in results.of(*LAZY)}
+    factors = [
+        cell.initial_loss / lazy_loss
+        for cell in results.of(*ACTIVE)
+        if cell.initial_loss
+        and (lazy_loss := losses.get((replace(WIRINGS[cell.wiring], start="lazy"), cell.seed)))
+    ]
+    finding = _all_within("about 10 times", factors, "{:.2f} times")
+    cause = ", as --bridge-scale and --output-norm decide" if factors else ""
+    return Finding(finding.paper, finding.ours + cause, Verdict.NONE)
+
+
 def _all_within(
     theirs: str,
     values: Sequence[float | None],
@@ -138,12 +153,12 @@ def _all_within(
 ) -> Finding:
     known = [value for value in values if value is not None]
     if not known:
-        return Finding(theirs, "not run")
+        return Finding(theirs, "not run", Verdict.NONE)
     ours = " to ".join(dict.fromkeys(form.format(end(known)) for end in (min, max)))
     within = {low <= value <= high for value in known}
     if len(within) == 2:
         return Finding(theirs, ours)
-    return Finding(theirs, ours, "supported" if all(within) else "contradicted")
+    return Finding(theirs, ours, Verdict.HOLDS if all(within) else Verdict.FAILS)
 
 
 def _parameters(results: Results) -> Finding:
@@ -151,25 +166,18 @@ def _parameters(results: Results) -> Finding:
     shares = [wired[0].parameters / base[0].parameters - 1] if wired and base else []
     finding = _all_within("under 1%", shares, "{:.2%}", high=0.01)
     if shares and results.study.backbone != paper.BACKBONE:
-        return Finding(finding.paper, f"{finding.ours}, on another backbone")
+        return Finding(finding.paper, f"{finding.ours}, on another backbone", Verdict.NONE)
     return finding
 
 
 def _rival(results: Results) -> Finding:
-    theirs, protocol = f"96.2 against {paper.AFFORDANCE_VLA}", results.study.evaluation
-    comparable = (
-        results.study.backbone == paper.BACKBONE
-        and set(results.suites) == set(paper.SUITES)
-        and results.whole_suites
-        and results.trials == EvalSettings.trials
-        and not (protocol.draft or protocol.fresh_scenes or protocol.max_steps)
-    )
-    if not (comparable and results.of("res-active")):
-        return Finding(theirs, "needs the paper's backbone and protocol")
-    ours = rate(results.successes("res-active"))
+    theirs = f"96.2 against {paper.AFFORDANCE_VLA}"
+    if not (results.is_papers_scale and results.of("res-active")):
+        return Finding(theirs, "needs the paper's backbone and protocol", Verdict.NONE)
+    ours = results.rate("res-active")
     low, high = ours.interval or (0, 100)
     if len(results.seeds("res-active")) < 2:
         return Finding(theirs, f"{ours:z.1f}, from one seed")
     bar = paper.AFFORDANCE_VLA - NEGLIGIBLE
-    verdict: Verdict = "supported" if low > bar else "contradicted" if high < bar else "unresolved"
+    verdict = Verdict.HOLDS if low > bar else Verdict.FAILS if high < bar else Verdict.OPEN
     return Finding(theirs, f"{ours:z.1f}", verdict)

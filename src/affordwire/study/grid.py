@@ -4,6 +4,7 @@ import gc
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -14,13 +15,14 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.checks import closed_loop_check, trained_tasks
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
-from affordwire.model.config import WIRINGS, WiringConfig, WiringName
-from affordwire.model.policy import TrainedPolicy
+from affordwire.model.checkpoint import read_checkpoint
+from affordwire.model.config import WIRINGS
+from affordwire.model.grounded import with_backbone_sizes
 from affordwire.sim.episode import Task
-from affordwire.study import paper
+from affordwire.study import probes
+from affordwire.study.baselines import oracle_agreement
 from affordwire.study.cells import (
     Cell,
-    InstructionSwaps,
     cell_file,
     media_folder,
     read_cell,
@@ -28,47 +30,52 @@ from affordwire.study.cells import (
     summarise_evaluation,
 )
 from affordwire.study.curves import read_curves
-from affordwire.study.ownership import claim_results, describe_study, set_aside_if_stale
-from affordwire.study.probes import instruction_probe, oracle_agreement, scene_of
+from affordwire.study.ownership import (
+    claim_results,
+    describe_study,
+    require_present_head,
+    set_aside_if_stale,
+)
 from affordwire.study.record import StudyRecord
 from affordwire.study.results import OracleRecord
+from affordwire.study.scenes import Scenes, probe_scenes
 from affordwire.study.settings import StudySettings
+from affordwire.study.swaps import instruction_swaps
+from affordwire.study.variants import Variant
 from affordwire.suites.tasks import find_tasks
-from affordwire.training.batches import held_out_episodes, require_oracle
+from affordwire.suites.variations import find_variations
+from affordwire.training.batches import Batches, require_oracle
 from affordwire.training.config import Config
 from affordwire.training.distributed import Ranks, init_distributed
 from affordwire.training.loop import train
+from affordwire.training.start import new_network
 
-FILMED = WiringConfig()
+FILMED = Variant("res-active")
 """The paper's main model. Only its first seed is filmed."""
 
 
 def run_study(config: Config, data: Path, out: Path, settings: StudySettings) -> Path:
     """Make each cell that `out/results` lacks, and return that folder.
 
-    Seeds are outermost, so that a study that stops early still holds whole comparisons. Under
-    torchrun all ranks train each cell together, and share out its episodes.
+    Under torchrun all ranks train each cell together, and share out its episodes.
     """
-    dataset, evaluation = Dataset(data), settings.evaluation()
+    config = replace(config, model=with_backbone_sizes(config.model))
+    cells = [(one, one.configure(config, seed)) for one, seed in settings.cells(config.train.seed)]
+    dataset = Dataset(data)
     tasks = _tasks(dataset, settings)
     if any(WIRINGS[name].oracle_view for name in settings.wirings):
         require_oracle(dataset)
-    record = describe_study(config, dataset, tasks, evaluation)
-    study = _Study(Path(out), record, dataset, tasks, init_distributed(config.runtime.device))
+    record = describe_study(config, dataset, tasks, settings)
+    ranks = init_distributed(config.runtime.device)
+    study = _Study(Path(out), record, settings, dataset, tasks, ranks)
     with claim_results(study.results, record):
-        if study.ranks.is_main:
+        if ranks.is_main:
             OracleRecord(oracle_agreement(dataset)).write(study.results)
-    first = config.train.seed
-    for seed in range(first, first + settings.seeds):
-        for wiring in settings.wirings:
-            # One rank decides, whatever a shared file system shows the others.
-            if study.ranks.all_reduce_max(study.ranks.is_main and study.has_cell(wiring, seed)):
-                continue
-            model, training = replace(config.model, wiring=wiring), replace(config.train, seed=seed)
-            videos = settings.videos if (WIRINGS[wiring], seed) == (FILMED, first) else 0
-            study.make_cell(
-                replace(config, model=model, train=training), replace(evaluation, videos=videos)
-            )
+    for variant, own in cells:
+        # One rank decides, whatever a shared file system shows the others.
+        if not ranks.all_reduce_max(ranks.is_main and study.has_cell(variant, own.train.seed)):
+            filmed = (variant, own.train.seed) == (FILMED, config.train.seed)
+            study.make_cell(variant, own, settings.videos * filmed)
             _free_memory()
     return study.results
 
@@ -77,6 +84,7 @@ def run_study(config: Config, data: Path, out: Path, settings: StudySettings) ->
 class _Study:
     out: Path
     record: StudyRecord
+    settings: StudySettings
     dataset: Dataset
     tasks: Sequence[Task]
     ranks: Ranks
@@ -85,9 +93,15 @@ class _Study:
     def results(self) -> Path:
         return self.out / "results"
 
-    def has_cell(self, wiring: WiringName, seed: int) -> bool:
+    @cached_property
+    def scenes(self) -> Scenes:
+        rendering = self.record.protocol(self.settings.trials).rendering
+        variations = find_variations(self.settings.vary, self.settings.vary_level)
+        return probe_scenes(self.tasks, rendering, self.record.evaluation.seed, variations)
+
+    def has_cell(self, variant: Variant, seed: int) -> bool:
         """Whether the cell is finished, undamaged and has all the trials."""
-        path, protocol = cell_file(self.results, wiring, seed), self.record.evaluation
+        path, protocol = cell_file(self.results, variant.name, seed), self.record.evaluation
         if not path.exists():
             return False
         try:
@@ -96,56 +110,73 @@ class _Study:
             print(f"{path} is damaged, and will be made again.", flush=True)
             return False
         require_same_scenes(path, cell, protocol)
-        return cell.trials >= protocol.trials
+        arms = self._arms(variant, seed)
+        return all(cell.evaluations[arm].trials >= arms[arm].trials for arm in arms)
 
-    def make_cell(self, config: Config, evaluation: EvalSettings) -> None:
-        wiring, seed = config.model.wiring, config.train.seed
-        folder = self.out / "runs" / f"{wiring}-seed{seed}"
+    def make_cell(self, variant: Variant, config: Config, videos: int) -> None:
+        seed = config.train.seed
+        folder = self.out / "runs" / f"{variant.name}-seed{seed}"
+        if WIRINGS[variant.wiring].head and not folder.exists():
+            require_present_head(self.results, self.record)
         if self.ranks.is_main:
-            print(f"{wiring}, seed {seed}", flush=True)
-        policy = self._train(config, folder / "run")
-        arms = {str(wiring): (folder / "eval", evaluation)}
-        if wiring in paper.BRIDGED:
-            zeroed = replace(evaluation, zero_bridge=True, videos=0)
-            arms[paper.zeroed(wiring)] = folder / "eval-zeroed", zeroed
-        for place, settings in arms.values():
-            if self.ranks.is_main:
-                set_aside_if_stale(place, self.record, policy.fingerprint)
-            self.ranks.barrier()
-            evaluate(policy, place, settings, tasks=self.tasks)
+            print(f"{variant.name}, seed {seed}", flush=True)
+        weights = self._train(config, folder / "run")
+        arms = self._arms(variant, seed, videos)
+        places = {arm: folder / arm.replace(variant.name, "eval") for arm in arms}
+        self._evaluate(weights, config, {places[arm]: arms[arm] for arm in arms})
         if not self.ranks.is_main:
             return
-        media = media_folder(self.results, wiring, seed)
+        _free_memory()
+        media = media_folder(self.results, variant.name, seed)
         shutil.rmtree(media, ignore_errors=True)  # They may be of a run that has been deleted.
-        if evaluation.videos:
+        if videos:
             shutil.copytree(folder / "eval" / "videos", media / "videos")
-        pictures = media if evaluation.videos else None
+        network = read_checkpoint(weights)[0].to(self.ranks.device).eval()
+        first = new_network(config.model, seed, self.dataset).to(self.ranks.device).eval()
+        batches, swaps, errors = Batches(self.dataset, network, config.train), None, None
+        if network.wiring:
+            heatmaps = probes.scene_heatmaps(network, self.scenes)
+            swaps = instruction_swaps(self.scenes, heatmaps, media if videos else None)
+            errors = probes.head_errors(network, batches)
         cell = Cell(
-            wiring,
+            variant.wiring,
             seed,
-            policy.parameter_count,
-            {arm: summarise_evaluation(place) for arm, (place, _) in arms.items()},
+            sum(parameter.numel() for parameter in network.parameters()),
+            {arm: summarise_evaluation(place) for arm, place in places.items()},
             read_curves(folder / "run"),
-            self._probe(policy, config, pictures) if policy.has_head else None,
+            swaps,
+            probes.grounding(first, network, self.scenes),
+            errors,
+            probes.visual_dependence(network, batches),
+            variant.setting,
+            variant.value,
         )
         # Until there is a cell, another command may have taken the folder with other settings.
         with claim_results(self.results, self.record):
             cell.write(self.results)
 
-    def _train(self, config: Config, run: Path) -> TrainedPolicy:
+    def _arms(self, variant: Variant, seed: int, videos: int = 0) -> dict[str, EvalSettings]:
+        shared = replace(self.settings.evaluation(), seed=self.record.evaluation.seed_of(seed))
+        zeroed = replace(
+            shared, zero_bridge=True, trials=self.settings.trials_when_zeroed, videos=0
+        )
+        return dict(zip(variant.arms, [replace(shared, videos=videos), zeroed], strict=False))
+
+    def _train(self, config: Config, run: Path) -> Path:
         runtime, check = config.runtime, None
         if runtime.rollout_every:
             check = closed_loop_check(self.dataset, runtime.rollout_trials)
         weights = train(config, self.dataset.root, run, check=check)
         _free_memory()
-        return affordwire.load(weights, str(self.ranks.device), runtime.precision)
+        return weights
 
-    def _probe(
-        self, policy: TrainedPolicy, config: Config, pictures: Path | None
-    ) -> InstructionSwaps | None:
-        scenes = {task.name: scene_of(task) for task in [*trained_tasks(self.dataset), *self.tasks]}
-        held_out = held_out_episodes(self.dataset, config.train.held_out)
-        return instruction_probe(policy, self.dataset, held_out, scenes, pictures)
+    def _evaluate(self, weights: Path, config: Config, arms: dict[Path, EvalSettings]) -> None:
+        policy = affordwire.load(weights, str(self.ranks.device), config.runtime.precision)
+        for place, settings in arms.items():
+            if self.ranks.is_main:
+                set_aside_if_stale(place, self.record, settings.seed, policy.fingerprint)
+            self.ranks.barrier()
+            evaluate(policy, place, settings, tasks=self.tasks)
 
 
 def _tasks(dataset: Dataset, settings: StudySettings) -> list[Task]:

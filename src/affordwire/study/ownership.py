@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -11,23 +11,27 @@ from typing import Any
 from filelock import FileLock
 
 from affordwire.data.dataset import Dataset
+from affordwire.errors import AffordwireError
 from affordwire.evaluation.episodes import describe_tasks
 from affordwire.evaluation.protocol import PROTOCOL, conflicts, read_protocol
-from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import require_same, write_json
-from affordwire.model.config import ModelConfig
+from affordwire.model.config import WIRINGS, ModelConfig
 from affordwire.model.sources import portable_name
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import assets_fingerprint, simulator_versions
+from affordwire.study.cells import read_cell
 from affordwire.study.record import STUDY, StudyProtocol, StudyRecord, cell_files, read_record
+from affordwire.study.settings import StudySettings
+from affordwire.suites.variations import find_variations
 from affordwire.training.config import Config, TrainConfig
 from affordwire.training.record import hash_backbone
 from affordwire.workers import Worker
 
 
 def describe_study(
-    config: Config, dataset: Dataset, tasks: Sequence[Task], evaluation: EvalSettings
+    config: Config, dataset: Dataset, tasks: Sequence[Task], settings: StudySettings
 ) -> StudyRecord:
+    evaluation = settings.evaluation()
     model, training = _shared_settings(config.model, config.train)
     data = asdict(dataset.settings)
     data |= {"demos": len(dataset.episodes), "fingerprint": dataset.fingerprint}
@@ -41,6 +45,8 @@ def describe_study(
         describe_tasks(tasks, evaluation.trials, evaluation.fresh_scenes),
         machine_renderer(),
         assets_fingerprint(),
+        {one.name: one.level for one in find_variations(settings.vary, settings.vary_level)},
+        settings.scenes_by_seed,
     )
     return StudyRecord(model, training, data, protocol, hash_backbone(config.model.backbone))
 
@@ -58,7 +64,23 @@ def claim_results(results: Path, wanted: StudyRecord) -> Iterator[None]:
         yield
 
 
-def set_aside_if_stale(evaluation: Path, study: StudyRecord, fingerprint: str | None) -> None:
+def require_present_head(results: Path, study: StudyRecord) -> None:
+    """Refuse to add a head beside those of format 1, whose feature r read only two layers."""
+    for path in cell_files(results):
+        with suppress(AffordwireError):
+            cell = read_cell(path, study.evaluation)
+            if cell.format_version == 1 and WIRINGS[cell.wiring].head:
+                break
+    else:
+        return
+    raise AffordwireError(
+        f"{path} has an earlier head, which new cells would not have. Choose another --out."
+    )
+
+
+def set_aside_if_stale(
+    evaluation: Path, study: StudyRecord, seed: int, fingerprint: str | None
+) -> None:
     """Rename a cell's evaluation if it is of other weights, or of settings since corrected."""
     if not (evaluation / PROTOCOL).exists():
         return
@@ -66,6 +88,7 @@ def set_aside_if_stale(evaluation: Path, study: StudyRecord, fingerprint: str | 
     wanted = replace(
         study.protocol(shared.trials),
         policy=replace(found.policy, fingerprint=fingerprint),
+        seed=seed,
         execute=found.execute,
         zero_bridge=found.zero_bridge,
     )

@@ -7,6 +7,7 @@ from statistics import fmean
 from affordwire.model.config import WIRINGS
 
 BACKBONE = "Qwen/Qwen3-VL-2B-Instruct"
+STEPS, BATCH_SIZE = 20_000, 128
 AFFORDANCE_VLA = 95.8
 ALL = "all"
 TASKS_IN_A_SUITE = 10
@@ -34,7 +35,7 @@ BRIDGED = tuple(name for name, wiring in WIRINGS.items() if wiring.head and wiri
 LAZY = tuple(name for name in BRIDGED if WIRINGS[name].start == "lazy")
 ACTIVE = tuple(name for name in BRIDGED if WIRINGS[name].start == "active")
 
-ZEROING = {
+ZEROING: dict[str, dict[str, float]] = {
     "cat-lazy": {"libero_goal": 95.6 - 94.8, "libero_10": 83.2 - 82.6},
     **{wiring: {"libero_goal": -28.0} for wiring in ACTIVE},
 }
@@ -58,11 +59,6 @@ def zeroed(wiring: str) -> str:
     return f"{wiring}-zeroed"
 
 
-def arms(wiring: str) -> list[str]:
-    """The names of a wiring's evaluations."""
-    return [wiring, zeroed(wiring)] if wiring in BRIDGED else [wiring]
-
-
 def over(figures: Mapping[str, float], suites: Sequence[str]) -> float | None:
     """The paper's figure for these suites together, if it gives one."""
     if ALL in figures and set(suites) == set(SUITES):
@@ -82,6 +78,8 @@ class Contrast:
     stated_preliminary: bool = False
     suite: str | None = None
     """The one suite that it is about, if not all."""
+    parts: tuple["Contrast", ...] = ()
+    """The contrasts whose mean it is. It stands for them only if they agree."""
 
     @property
     def preliminary(self) -> bool:
@@ -90,6 +88,12 @@ class Contrast:
     def in_paper(self, suites: Sequence[str]) -> PaperValue:
         """The paper's value on these suites, in points."""
         return PaperValue(self._value([self.suite] if self.suite else suites), self.preliminary)
+
+    def overall(self) -> PaperValue:
+        """The paper's value on all the suites for which it gives one."""
+        return self.in_paper(
+            [one for one in SUITES if one in self.stated and ALL not in self.stated] or SUITES
+        )
 
     def _value(self, suites: Sequence[str]) -> float | None:
         if self.stated:
@@ -102,40 +106,52 @@ class Contrast:
 
 
 def versus(first: str, second: str, suite: str | None = None) -> Contrast:
-    return Contrast(f"{first} against {second}", (first,), (second,), suite=suite)
+    name = f"{first} against {second}" + (f" on {suite}" if suite else "")
+    return Contrast(name, (first,), (second,), suite=suite)
 
 
-def zeroing(name: str, wirings: tuple[str, ...]) -> Contrast:
-    """These wirings with their bridges zeroed, against the same wirings intact."""
-    stated = next((ZEROING[wiring] for wiring in wirings if wiring in ZEROING), {})
-    return Contrast(name, tuple(map(zeroed, wirings)), wirings, stated, wirings[0] in ACTIVE)
+def zeroing(wiring: str) -> Contrast:
+    """A wiring with its bridge zeroed, against the same one intact."""
+    name, stated = f"{wiring}: zeroed against intact", ZEROING.get(wiring, {})
+    return Contrast(name, (zeroed(wiring),), (wiring,), stated, wiring in ACTIVE)
+
+
+def pooled(name: str, *pairs: tuple[str, str]) -> Contrast:
+    plus, minus = zip(*pairs, strict=True)
+    return Contrast(name, plus, minus, parts=tuple(versus(*pair) for pair in pairs))
 
 
 HEAD = Contrast("Head: res-active against base", ("res-active",), ("base",))
-LAZY_HEAD = Contrast("Head: lazy against base", LAZY, ("base",))
-INITIALISATION = Contrast("Initialisation: active against lazy", ACTIVE, LAZY)
-TOPOLOGY = Contrast(
+INITIALISATION = pooled(
+    "Initialisation: active against lazy", ("cat-active", "cat-lazy"), ("res-active", "res-lazy")
+)
+TOPOLOGY = pooled(
     "Topology: residual against concatenation",
-    ("res-lazy", "res-active"),
-    ("cat-lazy", "cat-active"),
+    ("res-lazy", "cat-lazy"),
+    ("res-active", "cat-active"),
 )
 STOP_GRADIENT = Contrast("Stop-gradient: with against without", ("res-active",), ("no-stop-grad",))
+PRIMARY = HEAD, INITIALISATION, TOPOLOGY, STOP_GRADIENT
+"""The four comparisons that a study is for. They are corrected as one family."""
+
+LAZY_HEAD = pooled("Head: lazy against base", ("cat-lazy", "base"), ("res-lazy", "base"))
 ORACLE = Contrast(
     "Oracle: oracle-input against base",
     ("oracle-input",),
     ("base",),
     stated={ALL: -5.6, "libero_goal": -5.5, "libero_10": -19.0},
 )
-EFFECTS = (
-    HEAD,
+SECONDARY = (
     LAZY_HEAD,
-    INITIALISATION,
-    versus("cat-active", "cat-lazy"),
-    versus("res-active", "res-lazy"),
-    TOPOLOGY,
-    versus("res-lazy", "cat-lazy"),
-    versus("res-active", "cat-active"),
-    STOP_GRADIENT,
+    *INITIALISATION.parts,
+    *TOPOLOGY.parts,
+    versus("cat-active", "res-lazy"),
+    versus("res-active", "cat-lazy"),
     versus("no-stop-grad", "base"),
     ORACLE,
+    *map(zeroing, BRIDGED),
+    versus("res-active", "base", "libero_goal"),
+    versus("res-active", "base", "libero_10"),
+    versus("cat-lazy", "base", "libero_10"),
 )
+"""All others that a claim rests on, which are a second family."""

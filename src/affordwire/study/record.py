@@ -1,6 +1,6 @@
 """`study.json`: the settings that all cells of a study share."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,12 @@ class StudyProtocol:
     renderer: str | None = None
     """None in format 1, like `assets`."""
     assets: str | None = None
+    variations: dict[str, int] = field(default_factory=dict)
+    scenes_by_seed: bool = False
+
+    def seed_of(self, cell_seed: int) -> int:
+        """The seed of the scenes in which a cell is evaluated."""
+        return (self.seed + cell_seed * self.scenes_by_seed) % 2**32
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,7 @@ class StudyRecord:
             shared.fresh_scenes,
             Rendering(self.size, shared.draft),
             shared.simulator,
+            shared.variations,
             assets=shared.assets,
         )
 

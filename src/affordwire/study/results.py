@@ -1,7 +1,7 @@
 """A study's finished cells, as the claims and the report read them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +9,15 @@ from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.estimate import Estimate
-from affordwire.evaluation.protocol import FORMAT_VERSION, read_versioned
+from affordwire.evaluation.protocol import FORMAT_VERSION, departures, read_versioned
 from affordwire.evaluation.records import Outcome
 from affordwire.files import validate, write_json
 from affordwire.model.config import WIRINGS
+from affordwire.study import paper
 from affordwire.study.cells import Cell, media_folder, read_cell, require_same_scenes
-from affordwire.study.paper import TASKS_IN_A_SUITE, Contrast
+from affordwire.study.paper import TASKS_IN_A_SUITE, Contrast, PaperValue
 from affordwire.study.record import cell_files, read_record
-from affordwire.study.statistics import difference
+from affordwire.study.statistics import difference, rate
 
 NEAR = 0.03
 """Two points this close, as a share of the image side, are one place: the label's own sigma."""
@@ -48,7 +49,7 @@ class OracleRecord:
 
 
 class Results:
-    """An arm is a wiring, or a wiring with its bridge zeroed."""
+    """An arm is a variant, or a variant with its bridge zeroed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.study = folder, read_record(folder)
@@ -59,18 +60,34 @@ class Results:
         if not cells:
             raise AffordwireError(f"{folder} has no finished cell yet. Let the study run on.")
         self.cells = sorted(cells, key=lambda cell: cell.seed)
-        self.trials = min(cell.trials for cell in cells)
+        self.trials = min(cell.intact.trials for cell in cells)
         """The trials that all cells have. Only those are used."""
         self.tasks = self.study.evaluation.tasks
         self.suites = list(dict.fromkeys(task.rpartition("/")[0] for task in self.tasks))
         self.whole_suites = all(len(self.tasks_of(one)) >= TASKS_IN_A_SUITE for one in self.suites)
         self.wirings = [wiring for wiring in WIRINGS if self.of(wiring)]
+        extras = {cell.variant for cell in cells if cell.setting}
+        self.extras = sorted(extras, key=astuple)
+        """The variants beyond the paper."""
+        self.names = [*self.wirings, *(variant.name for variant in self.extras)]
 
-    def of(self, *wirings: str) -> list[Cell]:
-        return [cell for cell in self.cells if cell.wiring in wirings]
+    @property
+    def is_papers_scale(self) -> bool:
+        """Whether it has the paper's backbone, budget and protocol."""
+        study = self.study
+        return (
+            study.backbone == paper.BACKBONE
+            and (study.train["steps"], study.train.get("batch_size"))
+            == (paper.STEPS, paper.BATCH_SIZE)
+            and set(self.suites) == set(paper.SUITES)
+            and not departures(study.protocol(self.trials))
+        )
+
+    def of(self, *names: str) -> list[Cell]:
+        return [cell for cell in self.cells if cell.name in names]
 
     def media(self, cell: Cell) -> Path:
-        return media_folder(self.folder, cell.wiring, cell.seed)
+        return media_folder(self.folder, cell.name, cell.seed)
 
     def tasks_of(self, suite: str) -> list[str]:
         return [task for task in self.tasks if task.rpartition("/")[0] == suite]
@@ -85,29 +102,48 @@ class Results:
     ) -> Float[np.ndarray, "seed task trial"]:
         """By default, of every task and every seed."""
         tasks = tasks or list(self.tasks)
+        found = {cell.seed: cell.evaluations[arm] for cell in self.cells if arm in cell.evaluations}
+        trials = min(self.trials, *(evaluation.trials for evaluation in found.values()))
         digits = "".join(
-            cell.evaluations[arm].success[task][: self.trials]
-            for cell in self.cells
-            if arm in cell.evaluations and (not seeds or cell.seed in seeds)
-            for task in tasks
+            found[seed].success[task][:trials] for seed in seeds or found for task in tasks
         )
         succeeded = np.frombuffer(digits.encode(), "S1") == b"1"
-        return succeeded.reshape(-1, len(tasks), self.trials).astype(np.float64)
+        return succeeded.reshape(-1, len(tasks), trials).astype(np.float64)
 
-    def effect(self, contrast: Contrast) -> Estimate | None:
+    def rate(self, arm: str, tasks: Sequence[str] = (), seeds: Sequence[int] = ()) -> Estimate:
+        return rate(self.successes(arm, tasks, seeds), self.study.evaluation.scenes_by_seed)
+
+    def effect(self, contrast: Contrast, corrected: bool = True) -> Estimate | None:
+        """Its interval is corrected for the size of its family, unless told otherwise."""
         seeds = self.seeds(*contrast.plus, *contrast.minus)
         tasks = self.tasks_of(contrast.suite) if contrast.suite else list(self.tasks)
         if not (seeds and tasks):
             return None
-        plus, minus = (
-            np.mean([self.successes(arm, tasks, seeds) for arm in arms], axis=0)
-            for arms in (contrast.plus, contrast.minus)
-        )
-        return difference(plus - minus)
+        arms = [self.successes(arm, tasks, seeds) for arm in contrast.plus + contrast.minus]
+        trials = min(arm.shape[-1] for arm in arms)
+        plus, minus = np.split(np.array([arm[..., :trials] for arm in arms]), [len(contrast.plus)])
+        family = paper.PRIMARY if contrast in paper.PRIMARY else paper.SECONDARY
+        by_seed = self.study.evaluation.scenes_by_seed
+        return difference(plus.mean(0) - minus.mean(0), len(family) if corrected else 1, by_seed)
+
+    def unpooled(self, contrast: Contrast) -> tuple[Contrast, ...]:
+        """The contrast or, if its two parts differ by more than chance explains, those parts."""
+        if not contrast.parts:
+            return (contrast,)
+        first, second = contrast.parts
+        gap = Contrast("", first.plus + second.minus, first.minus + second.plus)
+        estimate = self.effect(gap, corrected=False)
+        low, high = estimate.interval if estimate and estimate.interval else (0, 0)
+        return contrast.parts if low > 0 or high < 0 else (contrast,)
+
+    def in_paper(self, contrast: Contrast) -> PaperValue:
+        """The paper's value on the same whole suites, or else on all of its own."""
+        same = contrast.in_paper(self.suites)
+        return same if self.whole_suites and same.value is not None else contrast.overall()
 
     def outcomes(self, cell: Cell) -> list[Outcome]:
         """Of the cell's evaluation with its bridge intact."""
-        found, outcomes = cell.evaluations[cell.wiring], []
+        found, outcomes = cell.intact, []
         for task, described in self.tasks.items():
             suite, _, index = task.rpartition("/")
             causes = (found.failures or {}).get(task, {})

@@ -12,12 +12,19 @@ from affordwire.evaluation.statistics import CONFIDENCE, wilson_interval
 POWER = 0.8
 
 
-def difference(values: Float[np.ndarray, "seed task trial"]) -> Estimate:
+def difference(
+    values: Float[np.ndarray, "seed task trial"], comparisons: int = 1, scenes_by_seed: bool = False
+) -> Estimate:
     """The mean of differences that are paired by seed and by episode.
 
-    Every seed is evaluated on the same episodes, so more seeds do not reduce the error from
-    episodes. The interval adds, in quadrature, Student's interval over the seeds' means and the
-    normal interval over the episodes' means. The tasks are fixed. One seed gives no interval.
+    The interval adds, in quadrature, Student's interval over the seeds' means and the normal
+    interval over the episodes' means. The tasks are fixed. One seed gives no interval.
+
+    Args:
+        values: The differences.
+        comparisons: The size of its family, whose intervals all hold at once (Bonferroni).
+        scenes_by_seed: Whether each seed has episodes of its own. Their error is then part of the
+            seeds'. Otherwise more seeds do not reduce it.
     """
     seeds, _, trials = values.shape
     mean = 100 * float(values.mean())
@@ -26,21 +33,22 @@ def difference(values: Float[np.ndarray, "seed task trial"]) -> Estimate:
     seed_error = values.mean(axis=(1, 2)).std(ddof=1) / math.sqrt(seeds)
     episodes = values.mean(axis=0)
     spread = episodes.var(axis=1, ddof=1).mean() if trials > 1 else episodes.var()
+    count = values.size if scenes_by_seed else episodes.size
     # Count one more episode each way, so that a few that all agree do not give a zero error.
-    episode_error = math.sqrt(spread * episodes.size + 2) / episodes.size
+    episode_error = math.sqrt((0 if scenes_by_seed else spread * count) + 2) / count
 
     def half_width(*levels: float) -> float:
         student, normal = stdtrit(seeds - 1, levels).sum(), ndtri(levels).sum()
         return 100 * math.hypot(student * seed_error, normal * episode_error)
 
-    level = (1 + CONFIDENCE) / 2
-    interval = mean - half_width(level), mean + half_width(level)
+    level = 1 - (1 - CONFIDENCE) / 2 / comparisons
+    interval = max(mean - half_width(level), -100), min(mean + half_width(level), 100)
     return Estimate(mean, interval, detectable=half_width(level, POWER))
 
 
-def rate(successes: Float[np.ndarray, "seed task trial"]) -> Estimate:
+def rate(successes: Float[np.ndarray, "seed task trial"], scenes_by_seed: bool = False) -> Estimate:
     """A success rate. With one seed, its interval is Wilson's and describes that policy alone."""
-    estimate = difference(successes)
+    estimate = difference(successes, scenes_by_seed=scenes_by_seed)
     if estimate.interval is None:
         low, high = wilson_interval(int(successes.sum()), successes.size)
         return Estimate(estimate.mean, (100 * low, 100 * high))

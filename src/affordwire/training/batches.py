@@ -20,7 +20,7 @@ from affordwire.model.network import Inputs, Network, Supervision
 from affordwire.training.config import TrainConfig
 
 Batch = tuple[Inputs, Supervision]
-ORDER, DRAWS = 0, 1  # Separate streams of random numbers.
+ORDER, DRAWS, LABELS = 0, 1, 2  # Separate streams of random numbers.
 LAST_TIME = 0.999
 
 
@@ -36,6 +36,10 @@ class Batches:
         held_out = held_out_episodes(dataset, config.held_out)
         is_held_out = np.isin(dataset.frames["episode"], held_out)
         self.training, self.held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+        self._labelled_as = np.arange(len(dataset))
+        if config.shuffle_labels:
+            random = np.random.default_rng([config.seed, LABELS])
+            self._labelled_as[self.training] = random.permutation(self.training)
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
     def inputs(self, samples: Int[np.ndarray, " n"]) -> Inputs:
@@ -55,7 +59,8 @@ class Batches:
         noise, time, moves = noise[self.share], time[self.share], moves[self.share]
 
         samples = self._samples(step)
-        inputs, targets = self.inputs(samples), self.dataset.frames["targets"][samples]
+        inputs = self.inputs(samples)
+        targets = self.dataset.frames["targets"][self._labelled_as[samples]]
         if shift:
             moved = (moves / self.dataset.settings.rendering.size).astype(np.float32)
             targets = targets + moved

@@ -21,7 +21,7 @@ RANGES = {
     ["backbone_learning_rate", "weight_decay", "affordance_weight", "shift", "held_out"],
     (0, math.inf),
 )
-RANGES |= dict.fromkeys(MAY_BE_ZERO, (0, 64))
+RANGES |= dict.fromkeys(MAY_BE_ZERO, (0, 64)) | {"bridge_scale": (0, 10_000)}
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class TrainConfig:
     """Largest gradient norm, for the head and for everything else separately."""
     affordance_weight: float = 1.0
     """Weight of the affordance loss: lambda in Eq. 4."""
+    shuffle_labels: bool = False
+    """A control: teach the head, in each frame, the label of another frame."""
     noise_draws: int = 8
     """Pairs of noise and flow time for each sample."""
     shift: int = 0

@@ -12,7 +12,7 @@ from affordwire.data.manifest import LaterFormat
 from affordwire.errors import AffordwireError
 from affordwire.files import require_same, validate
 from affordwire.model.fingerprint import checksums
-from affordwire.model.migration import from_format_1
+from affordwire.model.migration import ADDED_TO_TRAINING, filled, from_format_1
 from affordwire.model.sources import BACKBONE_FILES, backbone_folder, portable_name
 from affordwire.training.config import Config
 
@@ -55,7 +55,8 @@ def parse_record(content: Any, source: Path, remedy: str) -> RunRecord:
     record = validate(RunRecord, content, source, remedy)
     backbone = portable_name(str(record.model.get("backbone")))
     model = from_format_1(record.model) | {"backbone": backbone}
-    return replace(record, format_version=FORMAT_VERSION, model=model)
+    training = filled(record.train, ADDED_TO_TRAINING)
+    return replace(record, format_version=FORMAT_VERSION, model=model, train=training)
 
 
 def require_same_run(folder: Path, found: RunRecord, wanted: RunRecord) -> None:

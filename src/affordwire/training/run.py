@@ -46,8 +46,14 @@ class Run:
         self._damaged: list[Path] = []
 
     def provenance(self, record: RunRecord, step: int) -> Provenance:
-        rendering, simulator = self.dataset.settings.rendering, self.dataset.simulator
-        return Provenance(rendering, simulator, step, run=asdict(record))
+        dataset = self.dataset
+        return Provenance(
+            dataset.settings.rendering,
+            dataset.simulator,
+            step,
+            run=asdict(record),
+            label_version=dataset.label_version,
+        )
 
     def saved(self) -> list[Path]:
         """The checkpoints and the final weights, oldest first."""

@@ -11,7 +11,7 @@ from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import read_checkpoint, read_header, read_tensors
 from affordwire.model.config import ModelConfig
 from affordwire.model.fingerprint import fingerprint
-from affordwire.model.grounded import grounded_folder, load_grounded
+from affordwire.model.grounded import grounded_folder, load_grounded, with_backbone_sizes
 from affordwire.model.network import Network, build
 from affordwire.model.sources import find_backbone, find_checkpoint
 from affordwire.training.distributed import Ranks
@@ -81,9 +81,15 @@ def _without_weights(run: Run) -> Network:
 
 
 def _first_network(run: Run, origin: str | Path | None) -> Network:
-    model, seed, dataset = run.config.model, run.config.train.seed, run.dataset
+    model, seed = run.config.model, run.config.train.seed
     if origin is not None:
-        return warm_start(model, seed, find_checkpoint(origin), dataset)
+        return warm_start(model, seed, find_checkpoint(origin), run.dataset)
+    return new_network(model, seed, run.dataset)
+
+
+def new_network(model: ModelConfig, seed: int, dataset: Dataset) -> Network:
+    """A run's network before its first step: the backbone's own weights, and the rest new."""
+    model = with_backbone_sizes(model)
     if folder := grounded_folder(model.backbone):
         network = build(replace(model, backbone="nano"), seed, embodiment=dataset.embodiment)
         load_grounded(folder, network.backbone)

@@ -21,6 +21,7 @@ from affordwire.model.checkpoint import (
 )
 from affordwire.model.fingerprint import checksums, fingerprint
 from affordwire.model.header import DamagedError, Header, Provenance, make_header
+from affordwire.model.migration import EARLY_READOUT
 from affordwire.model.shards import load_shards, verify_shards, write_shards
 from affordwire.model.sources import HEADER
 from affordwire.training.trainer import Trainer
@@ -92,6 +93,8 @@ def restore_optimizer(trainer: Trainer, path: Path, step: int) -> None:
         return
     stored = read_tensors(path, OPTIMIZER)
     for name, moment in _moments(trainer).items():
+        if name not in stored and name.endswith(EARLY_READOUT):
+            continue
         if name not in stored or stored[name].shape != moment.shape:
             raise DamagedError(f"{path} has no {OPTIMIZER}.{name} of shape {list(moment.shape)}")
         moment.copy_(_sharded_like(moment, stored[name]))

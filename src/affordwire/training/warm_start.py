@@ -7,13 +7,21 @@ from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.files import differences
 from affordwire.model.checkpoint import build_described, read_checkpoint, read_header
-from affordwire.model.config import ModelConfig, WiringConfig
+from affordwire.model.config import ModelConfig
 from affordwire.model.header import Header
 from affordwire.model.network import Network
 from affordwire.model.sources import SHIPPED, portable_name
 from affordwire.training.record import hash_backbone
 
-FREE = ("wiring", "pretrained", "sigma", "flow_steps", "noise_scale", "action_steps")
+FREE = (
+    "wiring",
+    "pretrained",
+    "bridge_scale",
+    "sigma",
+    "flow_steps",
+    "noise_scale",
+    "action_steps",
+)
 """Settings that the weights do not fix."""
 
 
@@ -21,7 +29,7 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
     """A network with the origin's weights, which can predict every action in `dataset`.
 
     It takes the origin's head if both have one, and its bridge only if that has the same topology
-    and had the same start. Otherwise the bridge starts as this wiring's name says.
+    and had the same start and scale. Otherwise the bridge starts as this wiring's name says.
     """
     header = read_header(origin)
     if header.model.backbone == "nano" and config.backbone != "nano":
@@ -29,7 +37,7 @@ def warm_start(config: ModelConfig, seed: int, origin: Path, dataset: Dataset) -
         config = replace(config, backbone="nano")
     _require_fit(origin, header, config, dataset)
     tensors = read_checkpoint(origin)[0].state_dict()
-    if _bridge(header.model.wiring_config) != _bridge(config.wiring_config):
+    if _bridge(header.model) != _bridge(config):
         tensors.pop("wiring.bridge.weight", None)
     network = build_described(origin, header, config, seed)
     new = network.state_dict()
@@ -56,8 +64,8 @@ def _remedy(origin: Path) -> str:
     return "Give the --preset that it was trained with, or --config with its run's config.json."
 
 
-def _bridge(wiring: WiringConfig) -> tuple[str, str]:
-    return wiring.topology, wiring.start
+def _bridge(config: ModelConfig) -> tuple[str, str, float]:
+    return config.wiring_config.topology, config.wiring_config.start, config.bridge_scale
 
 
 def _require_fit(origin: Path, header: Header, config: ModelConfig, dataset: Dataset) -> None:

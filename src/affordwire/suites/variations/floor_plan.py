@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from affordwire.sim.environment import Environment
+from affordwire.sim.oracle import solid_geoms
 
 SIDES = 16
 ANGLES = np.arange(SIDES) * 2 * np.pi / SIDES
@@ -69,13 +70,6 @@ def footprint(points: Float[np.ndarray, "point 3"]) -> Footprint:
 def gap(first: Footprint, second: Footprint) -> Float[np.ndarray, "*batch"] | float:
     """The free width between two footprints, in metres. It is negative if they overlap."""
     return -(first + np.roll(second, SIDES // 2, axis=-1)).min(axis=-1)
-
-
-def solid_geoms(environment: Environment, root: int) -> np.ndarray:
-    """The geoms that collide, of a root body and all below it."""
-    model = environment.model
-    solid = (model.geom_contype | model.geom_conaffinity) > 0
-    return np.flatnonzero(solid & (model.body_rootid[model.geom_bodyid] == root))
 
 
 def corners(environment: Environment, root: int) -> Float[np.ndarray, "point 3"]:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.sim.environment import Environment
+from affordwire.sim.oracle import solid_geoms
 from affordwire.sim.problem import PLACING
 from affordwire.sim.robot import CAMERAS, ROBOT_BODY
 from affordwire.sim.scene import project
@@ -20,7 +21,6 @@ from affordwire.suites.variations.floor_plan import (
     corners,
     footprint,
     region_corners,
-    solid_geoms,
 )
 
 REACH = 0.35, 0.75
