@@ -27,6 +27,7 @@ class LineWorld:
 
     def start(self, episode):
         self.trial, self.place, self.fresh = episode.trial, 0.0, episode.fresh_scene
+        self.instruction = episode.task.instruction
 
     def step(self, action):
         if action[0] == FATAL:

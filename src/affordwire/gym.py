@@ -35,7 +35,7 @@ class LiberoEnv(gymnasium.Env):
     terminates the episode, and the step limit truncates it.
 
     Args:
-        suite: A stock suite, a folder of BDDL files, or one BDDL file.
+        suite: A suite of LIBERO or of LIBERO-PRO, a folder of BDDL files, or one BDDL file.
         task: The task's index in the suite.
         pixels: Put both views into every observation. Otherwise only `images` and `render` draw.
         size: The side of each view, in pixels. None leaves out the cameras, and builds faster.
@@ -48,6 +48,7 @@ class LiberoEnv(gymnasium.Env):
         modules: Modules or `.py` files that register your own classes with LIBERO.
         render_mode: "rgb_array", for `render`.
         rank: Which entry to take when `reset` is given a list of trials.
+        benchmark_dir: A copy of LIBERO-PRO's files, for its suites.
 
     Raises:
         AffordwireError: For an unknown task or variation, or a faulty BDDL file.
@@ -71,8 +72,11 @@ class LiberoEnv(gymnasium.Env):
         modules: str | Sequence[str] = (),
         render_mode: str | None = None,
         rank: int = 0,
+        benchmark_dir: str | Path | None = None,
     ) -> None:
-        (found,) = find_tasks([str(suite)], [_whole("task", task, 0)], _several(modules))
+        (found,) = find_tasks(
+            [str(suite)], [_whole("task", task, 0)], _several(modules), benchmark_dir
+        )
         if found.index != task:
             raise AffordwireError(f"{suite} is a single task, so task must be 0, not {task}.")
         if size is None and (pixels or render_mode):
@@ -160,7 +164,7 @@ class LiberoEnv(gymnasium.Env):
 
     def _info(self, success: bool) -> dict[str, Any]:
         trial = self._episode.trial
-        return {"instruction": self.task.instruction, "trial": trial, "success": success}
+        return {"instruction": self.world.instruction, "trial": trial, "success": success}
 
 
 class _Vector(gymnasium.vector.AsyncVectorEnv):

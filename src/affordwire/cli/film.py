@@ -14,6 +14,7 @@ def film(
     failures: bool = False,
     modules: tuple[str, ...] = (),
     workers: int | None = None,
+    benchmark_dir: Path | None = None,
 ) -> None:
     """Film recorded episodes from their actions. This needs no policy, and draws no heatmaps.
 
@@ -25,10 +26,11 @@ def film(
         failures: Only the episodes that failed.
         modules: As for `eval`.
         workers: Processes. By default one for each core, as far as the memory allows.
+        benchmark_dir: As for `eval`.
     """
     from affordwire.evaluation.film import film
 
-    print(*film(results, suite, tasks, trials, failures, modules, workers), sep="\n")
+    print(*film(results, suite, tasks, trials, failures, modules, workers, benchmark_dir), sep="\n")
 
 
 def main(arguments: list[str]) -> None:

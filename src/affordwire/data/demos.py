@@ -19,12 +19,15 @@ from affordwire.data.problems import Problems
 from affordwire.data.sources import FETCH, blaming, find_demo_files, open_demos
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
+from affordwire.noise import ImageNoise
 from affordwire.sim.episode import Task
 from affordwire.sim.recorded import own_assets, restore_scene
 from affordwire.sim.scene import Scene
 
 MAX_FRAMES = 10_000
 MAX_STATE_SIZE = 2_000
+REWORDED, IMAGE_NOISE = "reworded_instruction", "image_noise"
+"""Attributes of a demo that was recorded with `--vary language`, and with `--vary noise`."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ class Recording:
     actions: Float[np.ndarray, "frame 7"]
     xml: str
     """Empty if the file does not store its scene."""
+    instruction: str = ""
+    """In place of the task's."""
+    noise: ImageNoise | None = None
 
     @cached_property
     def executed(self) -> Float[np.ndarray, "frame 7"]:
@@ -53,6 +59,7 @@ class Recording:
         digest = xxhash.xxh3_128((self.xml or file.task.name).encode(errors="replace"))
         for asset in own_assets(self.xml, file.path.parent):
             digest.update(asset.read_bytes())
+        digest.update(repr(self.noise).encode() if self.noise else b"")
         digest.update(self.states.data)
         digest.update((self.executed + 0.0).data)  # Adding zero turns -0.0 into 0.0.
         return digest.hexdigest()[:20]
@@ -65,6 +72,7 @@ class Demo:
     states: Float[np.ndarray, "frame state"]
     actions: Float[np.ndarray, "frame 7"]
     scene: Scene
+    noise: ImageNoise | None = None
 
     @property
     def kept(self) -> Int[np.ndarray, " step"]:
@@ -128,7 +136,10 @@ def read_recording(file: DemoFile, name: str) -> Recording:
                 f"the states of {name} are all zero at frame {blank[0]}, so the demo is padded or "
                 "damaged. Remove the padding, or restore the original file."
             )
-        return Recording(states, actions, text(data[name].attrs, "model_file"))
+        xml, words, noise = (
+            text(data[name].attrs, key) for key in ("model_file", REWORDED, IMAGE_NOISE)
+        )
+        return Recording(states, actions, xml, words, _noise(noise, name) if noise else None)
 
 
 def read_demo(file: DemoFile, name: str, visuals: bool = False) -> Demo:
@@ -147,7 +158,13 @@ def restore_demo(file: DemoFile, name: str, recording: Recording, visuals: bool)
                 f"the states of {name} have {found} numbers, and its scene needs {needed}. "
                 "They were recorded in another scene: restore the original file."
             )
-    return Demo(recording.states, recording.executed, scene)
+    return Demo(recording.states, recording.executed, scene, recording.noise)
+
+
+def _noise(stored: str, name: str) -> ImageNoise:
+    if not (found := re.fullmatch(r'{"level": ([1-5]), "seed": (\d{1,10})}', stored)):
+        raise AffordwireError(f"the {IMAGE_NOISE} of {name} is damaged. Restore the original file.")
+    return ImageNoise(*map(int, found.groups()))
 
 
 def _table(data: h5py.Group, name: str, field: str) -> np.ndarray:

@@ -68,7 +68,7 @@ class EpisodeMaker:
         steps = demo.kept[:: self._settings.frame_stride]
         known = self._annotate(file.task, demo, steps)
         if old is None:
-            images = (self.render(demo.scene, state) for state in demo.states[steps])
+            images = (self._frame(demo, state) for state in demo.states[steps])
             sizes, checksums = write_frames(frame_file(self._root, key), images, self._settings)
         else:
             sizes, checksums = old.frames["sizes"], old.checksums
@@ -79,6 +79,10 @@ class EpisodeMaker:
                 known = replace(known, oracle=old.frames["oracle"])
         rows = make_rows(known, sizes, self._settings, PANDA)
         write_table(self._root, self._settings, key, EpisodeTable(*rows, checksums, job.origin))
+
+    def _frame(self, demo: Demo, state: np.ndarray) -> UInt8[np.ndarray, "view size size 3"]:
+        images = self.render(demo.scene, state)
+        return demo.noise.apply(images, state[0]) if demo.noise else images
 
     def _annotate(self, task: Task, demo: Demo, steps: np.ndarray) -> Annotations:
         scene, environment = demo.scene, self._goal(task)

@@ -56,7 +56,12 @@ def select(
                 if content not in keys and not table_file(root, key).exists():
                     key = content
                 info = EpisodeInfo(
-                    key, task.suite, task.name, task.instruction, source.as_posix(), name
+                    key,
+                    task.suite,
+                    task.name,
+                    recording.instruction or task.instruction,
+                    source.as_posix(),
+                    name,
                 )
                 selected[identity] = Selected(file, info, actions)
                 keys.add(key)

@@ -50,7 +50,9 @@ def list_episodes(tasks: Sequence[Task], protocol: Protocol) -> list[Episode]:
 
 def require_valid_starts(episodes: Sequence[Episode]) -> None:
     """Raise if an episode of a user's task would be refused at its start."""
-    firsts = {one.task: one for one in reversed(episodes) if not one.task.stock}
+    firsts = {
+        one.task: one for one in reversed(episodes) if not (one.task.stock or one.task.published)
+    }
     _ask_worker(_start, list(firsts.values()))
 
 

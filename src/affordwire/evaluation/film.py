@@ -39,6 +39,7 @@ def film(
     failures: bool = False,
     modules: Sequence[str] = (),
     workers: int | None = None,
+    benchmark_dir: Path | None = None,
 ) -> list[Path]:
     """Film an evaluation's episodes from their recorded actions, and return the videos.
 
@@ -53,9 +54,10 @@ def film(
             f"episodes. Set {ASSETS_VARIABLE} as it was for `eval`."
         )
     recorded = {outcome.key: outcome for outcome in read_outcomes(folder)}
+    found = _recorded_tasks(protocol, suites, tasks, modules, benchmark_dir)
     chosen = {
         episode: outcome
-        for episode in list_episodes(_recorded_tasks(protocol, suites, tasks, modules), protocol)
+        for episode in list_episodes(found, protocol)
         if (outcome := recorded.get(episode.key))
         and (not trials or episode.trial in trials)
         and not (failures and outcome.success)
@@ -124,11 +126,16 @@ def _smooth(protocol: Protocol) -> Protocol:
 
 
 def _recorded_tasks(
-    protocol: Protocol, suites: Sequence[str], indices: Sequence[int], modules: Sequence[str]
+    protocol: Protocol,
+    suites: Sequence[str],
+    indices: Sequence[int],
+    modules: Sequence[str],
+    benchmark_dir: Path | None,
 ) -> list[Task]:
     """The chosen tasks as they were run. A user's own must be named, as no path is recorded."""
     found = {}
-    for task in find_tasks(suites, None, modules) if suites else stock_tasks():
+    named = find_tasks(suites, None, modules, benchmark_dir, protocol.published_prompts)
+    for task in named or stock_tasks():
         key = f"{task.suite}/{task.index}"
         if key not in protocol.tasks or (indices and task.index not in indices):
             continue

@@ -11,11 +11,13 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import RESTORE, differences, read_json, validate
 from affordwire.sim.installation import STOCK_ASSETS
-from affordwire.suites.tasks import SUITES
+from affordwire.suites.tasks import STEP_LIMITS
 
 FORMAT_VERSION = 2
 PROTOCOL = "protocol.json"
-SUITE_SIZES = dict.fromkeys(SUITES, 10) | {"libero_90": 90}
+SUITE_SIZES = dict.fromkeys(STEP_LIMITS, 10) | {"libero_90": 90}
+IMPLIED = {"published_prompts"}
+"""It may be absent, since the instructions themselves are recorded."""
 NOT_IN_FORMAT_1 = {"variations", "ensemble", "oracle", "renderer", "assets", "unrecorded_episodes"}
 
 
@@ -73,6 +75,8 @@ class Protocol:
     """Episodes of format 1, which recorded neither the renderer nor the assets."""
     control_hz: int = CONTROL_HZ
     image_convention: str = IMAGE_CONVENTION
+    published_prompts: bool = False
+    """Whether LIBERO-PRO's instructions came from the names of its files."""
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
@@ -80,7 +84,7 @@ class Protocol:
 
 def read_protocol(folder: Path) -> Protocol:
     """Read an evaluation's `protocol.json`, of any format."""
-    path, required = folder / PROTOCOL, {one.name for one in fields(Protocol)}
+    path, required = folder / PROTOCOL, {one.name for one in fields(Protocol)} - IMPLIED
     record = read_versioned(path)
     if record.pop("format_version") == 1:
         required -= NOT_IN_FORMAT_1
@@ -134,6 +138,9 @@ def departures(protocol: Protocol) -> list[str]:
         f"Frames rendered at {protocol.rendering.size} px, not {size}.": (
             protocol.rendering.size != size
         ),
+        "LIBERO-PRO's prompts came from its file names, so `lan` and `task` gave the old ones.": (
+            protocol.published_prompts
+        ),
         "The policy's bridge was zeroed.": protocol.zero_bridge,
         "The policy was given the oracle's target.": protocol.oracle,
         "Actions were averaged by temporal ensembling.": protocol.ensemble is not None,
@@ -153,13 +160,13 @@ def _task_departures(protocol: Protocol) -> Iterator[str]:
         tasks = [task for key, task in protocol.tasks.items() if suite_of[key] == suite]
         limits = sorted({task.max_steps for task in tasks})
         shown = " and ".join(map(str, limits))
-        if suite not in SUITES:
+        if suite not in STEP_LIMITS:
             yield f"{suite} is not one of LIBERO's suites. Its step limit was {shown}."
             continue
         if count < SUITE_SIZES[suite]:
             yield f"Only {count} of the {SUITE_SIZES[suite]} tasks of {suite}."
-        if limits != [SUITES[suite]]:
-            yield f"Step limit {shown} on {suite}, not the benchmark's {SUITES[suite]}."
+        if limits != [STEP_LIMITS[suite]]:
+            yield f"Step limit {shown} on {suite}, not the benchmark's {STEP_LIMITS[suite]}."
 
 
 def scene_differences(first: Protocol, second: Protocol) -> list[str]:

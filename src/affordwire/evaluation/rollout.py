@@ -98,7 +98,7 @@ def _observe(world: World, job: Job, query: int, step: int) -> Observation:
     oracle = oracle_for(job.label_version)
     return Observation(
         world.images(),
-        episode.task.instruction,
+        world.instruction,
         world.state(),
         oracle=world.project(oracle(world.environment))[0] if job.protocol.oracle else None,
         noise_key=(episode.seed, zlib.crc32(episode.task.name.encode()), episode.trial, query),

@@ -62,7 +62,13 @@ def evaluate(
             policy, the server or a task is faulty. A fault never counts as a failed trial.
     """
     out = Path(out).expanduser()
-    tasks = tasks or find_tasks(settings.suite, settings.tasks, settings.modules)
+    tasks = tasks or find_tasks(
+        settings.suite,
+        settings.tasks,
+        settings.modules,
+        settings.benchmark_dir,
+        settings.published_prompts,
+    )
     tasks = [replace(task, max_steps=settings.max_steps or task.max_steps) for task in tasks]
     records = describe_tasks(tasks, settings.trials, settings.fresh_scenes)
     early = min(EARLY_WORKERS, count_workers(settings.workers), len(tasks) * settings.trials)
@@ -102,6 +108,7 @@ def make_protocol(
         zero_bridge=settings.zero_bridge,
         oracle=policy.needs_oracle,
         assets=assets_fingerprint(),
+        published_prompts=settings.published_prompts,
     )
 
 

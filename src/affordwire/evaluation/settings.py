@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Literal
 
 from affordwire.errors import AffordwireError
@@ -29,7 +30,7 @@ class EvalSettings:
     """What is evaluated, and how. The defaults are the benchmark's common protocol."""
 
     suite: tuple[str, ...] = PAPER_SUITES
-    """LIBERO's suites, or BDDL files of your own, or folders of them."""
+    """LIBERO's or LIBERO-PRO's suites, or BDDL files of your own, or folders of them."""
     tasks: tuple[int, ...] | None = None
     """Indices within each suite. By default, all its tasks."""
     trials: int = 50
@@ -57,7 +58,7 @@ class EvalSettings:
     workers: int | None = None
     """Simulator processes. By default one for each core, as far as the memory allows."""
     vary: tuple[str, ...] = ()
-    """Variations of each scene: `layout` gives the movable objects new places."""
+    """Variations of each episode: layout, camera, light, texture, robot, noise or language."""
     vary_level: int = DEFAULT_LEVEL
     """The strength of the variations, from 1 to 5."""
     ensemble: bool = False
@@ -74,6 +75,10 @@ class EvalSettings:
     """The server's protocol. `auto` tells it from the server's first message."""
     unnorm_key: str | None = None
     """For a StarVLA checkpoint of several datasets, the one whose action statistics to use."""
+    benchmark_dir: Path | None = None
+    """A copy of LIBERO-PRO, with bddl_files/ and init_files/. By default that of `download`."""
+    published_prompts: bool = False
+    """Take LIBERO-PRO's instructions from its file names, as its own loader does by mistake."""
 
     def __post_init__(self) -> None:
         for name in "suite", "vary", "modules":  # One name stands for a list of one.

@@ -1,14 +1,15 @@
 """One try at a task in a fresh scene, and what LIBERO's files would hold of it."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from affordwire.data.controller import require_followed
-from affordwire.data.demos import Demo
+from affordwire.data.demos import IMAGE_NOISE, REWORDED, Demo
 from affordwire.errors import AffordwireError
 from affordwire.scripted.choice import NoWayError
 from affordwire.scripted.demonstrator import Recording, check_scriptable, demonstrate
@@ -109,4 +110,10 @@ def _describe(recording: Recording, world: World) -> ScriptedDemo:
         "obs/joint_states": joints,
     }
     xml = world.environment.xml
-    return ScriptedDemo(arrays, {"num_samples": count, "model_file": xml, "init_state": states[0]})
+    attributes = {"num_samples": count, "model_file": xml, "init_state": states[0]}
+    varied = world.environment.appearance
+    if varied.instruction:
+        attributes[REWORDED] = varied.instruction
+    if varied.noise:
+        attributes[IMAGE_NOISE] = json.dumps(asdict(varied.noise))
+    return ScriptedDemo(arrays, attributes)

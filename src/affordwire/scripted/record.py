@@ -14,6 +14,7 @@ from affordwire.scripted.progress import TaskProgress
 from affordwire.scripted.takeover import Takeover
 from affordwire.sim.episode import Episode, Task, Variation
 from affordwire.suites.tasks import CUSTOM
+from affordwire.suites.variations import for_training
 from affordwire.workers import count_workers, spread
 
 DEMOS_PER_WORKER = 8
@@ -61,7 +62,10 @@ def record_demos(
     start = takeover.describe() if takeover else FRESH_START
     progress = {
         task: TaskProgress(
-            Episode(task, FIRST_SCENE, seed, True, tuple(variations)), path, wanted[task], start
+            Episode(task, FIRST_SCENE, seed, True, for_training(variations)),
+            path,
+            wanted[task],
+            start,
         )
         for task, path in zip(tasks, paths, strict=True)
     }

@@ -77,7 +77,7 @@ def _act(policy: Policy, world: World, random: np.random.Generator) -> Actions:
     seed = int(random.integers(2**32))
     for query in count():
         seen = Observation(
-            world.images(), world.task.instruction, world.state(), noise_key=(seed, query)
+            world.images(), world.instruction, world.state(), noise_key=(seed, query)
         )
         yield from policy.act_batch([seen])[0].actions[: policy.action_steps]
 

@@ -13,6 +13,7 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.bddl import refusal, unknown
 from affordwire.sim.compiler import compile_model
 from affordwire.sim.episode import Task
+from affordwire.sim.pro_objects import register_pro_objects
 from affordwire.sim.problem import JOINT_STATES, Problem
 from affordwire.sim.recorded import without_visuals
 from affordwire.sim.stock import import_modules, libero_envs, suppress_output
@@ -45,6 +46,7 @@ def calling_libero(task: Task, random: np.random.RandomState) -> Iterator[None]:
 def check_vocabulary(task: Task, problem: Problem) -> None:
     """Refuse a room, a type or a predicate that neither LIBERO nor the task's modules define."""
     import_modules(task.modules)
+    register_pro_objects({str(kind) for _, kind in problem.objects + problem.fixtures})
     envs = libero_envs()
     if problem.name not in envs.TASK_MAPPING:
         raise unknown(problem.name, "problem", envs.TASK_MAPPING, OWN_CLASSES)

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
+from affordwire.sim.appearance import Appearance
 from affordwire.sim.build import build, calling_libero, check_goal, restate
 from affordwire.sim.episode import Task
 from affordwire.sim.problem import read_problem
@@ -31,6 +32,7 @@ class Environment:
         self.task, self.problem = task, read_problem(task.bddl)
         self.stock = build(task, self.problem, visuals)
         self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
+        self.appearance = Appearance(self.model, self.stock.model.get_xml)
         self._joint_samplers = list(self.stock.object_property_initializers)
         geoms_of = cache(partial(_mark_geoms, self.model))
         self.stock.check_contact = partial(_touching, self.data, geoms_of)
@@ -68,8 +70,9 @@ class Environment:
 
     @property
     def xml(self) -> str:
-        """The whole scene, visuals included, with the fixtures where they now stand."""
+        """The scene, visuals included, with its fixtures and its appearance as they are now."""
         root = ET.fromstring(self.stock.model.get_xml())
+        self.appearance.write(root)
         for body in map(self.model.body, self.fixtures):
             for element in root.iterfind(f"worldbody/body[@name='{body.name}']"):
                 element.set("pos", " ".join(map(str, body.pos)))

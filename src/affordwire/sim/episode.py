@@ -28,6 +28,8 @@ class Task:
     """Whether it is one of LIBERO's own tasks."""
     modules: tuple[str, ...] = ()
     """Python modules or files that register the user's own object classes with LIBERO."""
+    published: bool = False
+    """Whether it is of another benchmark, whose init states are taken as they are."""
 
 
 class Variation(Protocol):
@@ -45,7 +47,7 @@ class Variation(Protocol):
 
 @dataclass(frozen=True)
 class Episode:
-    """All that decides a scene. The instruction and the step limit are the task's."""
+    """All that decides a scene. The step limit is the task's."""
 
     task: Task
     trial: int

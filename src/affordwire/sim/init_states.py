@@ -13,6 +13,7 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
 
 MAX_STATES_BYTES = 64 << 20
+NPZ_MEMBER = "states.npy"
 STORAGES = {"DoubleStorage": np.dtype("<f8"), "FloatStorage": np.dtype("<f4")}
 
 
@@ -20,6 +21,7 @@ def init_states(task: Task) -> Float[np.ndarray, "trial state"]:
     """The task's states: time, joint positions and joint velocities, a row for each trial.
 
     The file is what `torch.save` writes for an array, a tensor, or a list of either or of lists.
+    It may also be what `numpy.savez` writes for one array called `states`.
 
     Raises:
         AffordwireError: If the file is missing, or holds anything else.
@@ -33,6 +35,8 @@ def init_states(task: Task) -> Float[np.ndarray, "trial state"]:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_STATES_BYTES:
                 raise ValueError("it is over the limit of 64 MiB")
+            if archive.namelist() == [NPZ_MEMBER]:
+                return _table(np.lib.format.read_array(archive.open(NPZ_MEMBER)))
             return _table(_ArrayUnpickler(archive).load())
     except Exception as error:  # A damaged pickle can raise anything.
         raise AffordwireError(

@@ -46,6 +46,10 @@ def simulator_versions() -> dict[str, str]:
     return versions
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "affordwire"
+
+
 def assets_folder() -> Path:
     """LIBERO's meshes, textures and scenes: the user's own folder, or the packaged one."""
     if named := os.environ.get(ASSETS_VARIABLE):
@@ -79,8 +83,7 @@ def assets_fingerprint() -> str:
     for _, file in files:
         status = file.stat()
         stamps.update(repr((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    record = caches / "affordwire" / f"assets-{stamps.hexdigest()}"
+    record = cache_folder() / f"assets-{stamps.hexdigest()}"
     with suppress(OSError, ValueError):
         if re.fullmatch("[0-9a-f]{16}", known := record.read_text("ascii")):
             return known

@@ -63,7 +63,7 @@ class Starts:
                 f"{task.init_states} was made for a scene with other objects than {task.bddl} has. "
                 f"{REMEDY}"
             )
-        if not task.stock:
+        if not (task.stock or task.published):
             _check_states(self._environment, states)
         return states
 

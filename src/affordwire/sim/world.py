@@ -15,7 +15,7 @@ from affordwire.sim.cameras import Cameras
 from affordwire.sim.controller import Controller
 from affordwire.sim.environment import Environment
 from affordwire.sim.episode import Episode, Task
-from affordwire.sim.robot import FINGERS
+from affordwire.sim.robot import ARM_JOINTS, FINGERS
 from affordwire.sim.scene import Scene
 from affordwire.sim.starts import Starts, describe_fall
 
@@ -74,7 +74,13 @@ class World:
         return self.environment.succeeded()
 
     def images(self) -> UInt8[np.ndarray, "view size size 3"]:
-        return self._cameras.render(self._observe())
+        images, noise = self._cameras.render(self._observe()), self.environment.appearance.noise
+        return noise.apply(images, self.data.time) if noise else images
+
+    @property
+    def instruction(self) -> str:
+        """The task's, unless a variation has reworded it for this episode."""
+        return self.environment.appearance.instruction or self.task.instruction
 
     def state(self) -> Float[np.ndarray, "8"]:
         return self._observe().state()
@@ -117,10 +123,15 @@ class World:
         self._controller = Controller(self.model, self.data)
         self.data.time = state[0]
         self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
+        self.environment.appearance.reset()
         for variation in episode.variations:
             names = (zlib.crc32(name.encode()) for name in (self.task.name, variation.name))
             random = np.random.default_rng([episode.seed, episode.trial, *names])
             variation.apply(self.environment, random)
+        if (self.data.qpos[:ARM_JOINTS] != state[1:][:ARM_JOINTS]).any():
+            # The first controller would pull a varied arm back to the pose of the reset.
+            mujoco.mj_forward(self.model, self.data)
+            self._controller = Controller(self.model, self.data)
         for _ in range(SETTLE_STEPS):
             self._advance(REST)
 

@@ -12,7 +12,7 @@ from affordwire.sim.episode import Task
 CUSTOM = "custom"
 """The suite of BDDL files that are named one by one, if they all lie in one folder."""
 CUSTOM_MAX_STEPS = 520
-STATE_SUFFIXES = (".pruned_init", ".init")
+STATE_SUFFIXES = (".pruned_init", ".init", ".pruned_init.npz")
 MAX_NAME_PART = 60
 
 

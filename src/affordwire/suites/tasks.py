@@ -11,6 +11,7 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import package_folder
 from affordwire.sim.problem import read_problem
+from affordwire.suites import libero_pro
 from affordwire.suites.custom import CUSTOM, bddl_files, custom_task, name_suites, no_tasks_in
 
 SUITES = {
@@ -21,6 +22,8 @@ SUITES = {
     "libero_90": 400,
 }
 """Each stock suite, with the most control steps that one of its episodes may take."""
+STEP_LIMITS = SUITES | {suite: SUITES[stock] for suite, stock in libero_pro.STOCK_SUITE.items()}
+"""The same for every suite that is known by name."""
 SPELLINGS = {
     prefix + short: suite
     for short, suite in [*((s.removeprefix("libero_"), s) for s in SUITES), ("long", "libero_10")]
@@ -29,29 +32,41 @@ SPELLINGS = {
 
 
 def find_tasks(
-    suites: Sequence[str], indices: Sequence[int] | None = None, modules: Sequence[str] = ()
+    suites: Sequence[str],
+    indices: Sequence[int] | None = None,
+    modules: Sequence[str] = (),
+    benchmark_dir: str | Path | None = None,
+    published_prompts: bool = False,
 ) -> list[Task]:
     """The tasks that `--suite`, `--tasks` and `--modules` name.
 
     Args:
-        suites: Names of stock suites, folders of BDDL files, and single BDDL files.
+        suites: Names of stock or LIBERO-PRO suites, folders of BDDL files, and single files.
         indices: Which tasks to take of each stock suite and folder. The default is all.
         modules: Modules or `.py` files that register the user's own classes with LIBERO.
+        benchmark_dir: A copy of LIBERO-PRO's files. By default, the one that `download` made.
+        published_prompts: Take LIBERO-PRO's instructions from the names of its files.
 
     Raises:
         AffordwireError: For an unknown suite or index, or a faulty BDDL file.
     """
-    sources = list(dict.fromkeys(map(_source, suites)))
+    sources = list(dict.fromkeys(source for suite in suites for source in _sources(suite)))
+    folder = Path(benchmark_dir) if benchmark_dir else None
     loose = [one for one in sources if isinstance(one, Path) and not one.is_dir()]
     whole = [one for one in sources if isinstance(one, Path) and one.is_dir()]
     homes = list(dict.fromkeys(file.parent for file in loose))
-    names = name_suites(whole + homes if len(homes) > 1 else whole, SPELLINGS)
+    names = name_suites(whole + homes if len(homes) > 1 else whole, {*SPELLINGS, *STEP_LIMITS})
 
     tasks: list[Task] = []
     for source in sources:
         if isinstance(source, str):
-            members = [task for task in stock_tasks() if task.suite == source]
-            tasks += [members[index] for index in _chosen(source, len(members), indices)]
+            stock = libero_pro.STOCK_SUITE.get(source, source)
+            members = [task for task in stock_tasks() if task.suite == stock]
+            for task in (members[index] for index in _chosen(source, len(members), indices)):
+                is_pro = source != stock
+                tasks.append(
+                    libero_pro.pro_task(source, task, folder, published_prompts) if is_pro else task
+                )
         elif source in whole:
             suite, files = names[whole.index(source)], bddl_files(source)
             tasks += [custom_task(files[i], i, suite) for i in _chosen(suite, len(files), indices)]
@@ -100,6 +115,13 @@ def stock_tasks() -> list[Task]:
         for suite, max_steps in SUITES.items()
         for index, name in enumerate(names[suite])
     ]
+
+
+def _sources(suite: str) -> Sequence[str | Path]:
+    spelling = suite.strip().lower().replace("-", "_").replace("_long_", "_10_")
+    if spelling == libero_pro.NAME:
+        return list(libero_pro.STOCK_SUITE)
+    return [spelling if spelling in libero_pro.STOCK_SUITE else _source(suite)]
 
 
 def _source(suite: str) -> str | Path:

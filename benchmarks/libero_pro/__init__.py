@@ -1,0 +1,1 @@
+"""LIBERO-PRO against its own code."""
