@@ -62,6 +62,7 @@ nav:
       - evaluation.md
       - failures.md
       - comparing.md
+      - robustness.md
       - your-own-tasks.md
       - gymnasium.md
       - serving.md

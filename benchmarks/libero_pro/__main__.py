@@ -64,11 +64,9 @@ def parity(
         for task, mine, theirs in zip(chosen, ours, map(np.load, jobs), strict=True):
             joints = abs(mine["joints"] - theirs["joints"]).max()
             pixels = abs(np.subtract(mine["frames"], theirs["frames"], dtype=int)).mean()
-            steps = [next(iter(np.flatnonzero(one["successes"])), None) for one in (mine, theirs)]
+            steps = [np.flatnonzero(one["successes"])[:1].tolist() for one in (mine, theirs)]
             speed = f" {theirs['seconds'] / mine['seconds']:.1f}x as fast |" * timed
-            print(
-                f"| {task.suite} {task.index} | {joints:.0e} | {pixels:.3f} | {steps[0]}, {steps[1]} |{speed}"
-            )
+            print(f"| {task.suite} {task.index} | {joints:.0e} | {pixels:.3f} | {steps} |{speed}")
 
 
 def _play(task, job, timed):

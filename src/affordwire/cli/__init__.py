@@ -15,6 +15,7 @@ COMMANDS = {
     "pretrain": "ground a nano backbone in posed scenes, without demonstrations",
     "train": "train a policy, or resume its training",
     "eval": "evaluate a checkpoint or a policy server in closed loop",
+    "robustness": "evaluate a policy under each variation, at several levels",
     "compare": "test the differences between evaluations of the same episodes",
     "play": "film one episode of an instruction, with the policy's heatmaps",
     "film": "film recorded episodes from their actions",

@@ -13,7 +13,7 @@ class Options:
     """Write one self-contained page, with its tables as Markdown, CSV and LaTeX beside it."""
 
     folder: tyro.conf.Positional[Path]
-    """The --out folder of `study`, `eval` or `quickstart`, or a study's results/ alone."""
+    """The --out folder of `study`, `eval`, `robustness` or `quickstart`, or a study's results/."""
 
 
 def main(arguments: list[str]) -> None:

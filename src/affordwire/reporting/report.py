@@ -1,4 +1,4 @@
-"""Writing the report of an evaluation, a study or a comparison."""
+"""Writing the report of an evaluation, a robustness profile, a study or a comparison."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -8,10 +8,12 @@ from typing import Any
 from affordwire.errors import AffordwireError
 from affordwire.evaluation.comparison import Comparison, Pair, find_evaluation, read_evaluation
 from affordwire.evaluation.protocol import departures
+from affordwire.evaluation.robustness import UNVARIED, read_robustness
 from affordwire.files import read_json, write_json
 from affordwire.reporting.comparison_page import comparison_page, notes
 from affordwire.reporting.evaluation_page import evaluation_page
 from affordwire.reporting.page import PAGE, write_files
+from affordwire.reporting.robustness_page import robustness_page
 
 COMPARISON = "comparison.json"
 OTHER_OUT = "Choose another --out."
@@ -26,7 +28,7 @@ def write_report(folder: Path | str) -> Path:
     """Write `folder/report.html`, and its tables under `folder/tables/`.
 
     Args:
-        folder: The `--out` folder of `eval`, `quickstart` or `study`, or a study's results/.
+        folder: The `--out` folder of `eval`, `robustness`, `quickstart` or `study`, or results/.
 
     Returns:
         The page's path.
@@ -44,6 +46,8 @@ def write_report(folder: Path | str) -> Path:
         page = study_page(Results(study))
     elif find_evaluation(folder):
         page = evaluation_page(read_evaluation(folder), folder / "run")
+    elif find_evaluation(folder / UNVARIED):
+        page = robustness_page(*read_robustness(folder))
     else:
         raise AffordwireError(
             f"{folder} holds no results: it has no protocol.json or study.json. Give the --out "
