@@ -68,6 +68,12 @@ def test_each_interval_is_corrected_for_its_family(tmp_path):
         assert wide[1] - wide[0] > least * (plain[1] - plain[0])
 
 
+def test_policies_that_never_succeed_earn_no_verdict_on_their_heads_either(tmp_path):
+    found = verdicts(write_study(tmp_path, dict.fromkeys(LIKE_THE_PAPER, 1), lazy_ratio=0.5))
+    assert set(found.values()) == {"cannot be told", "no verdict"}
+    assert summarise_study(Results(tmp_path))[1].endswith("almost never succeed.")
+
+
 def test_the_summary_has_five_sentences_with_the_estimates(tmp_path):
     results = Results(write_study(tmp_path, {"base": 50, "res-active": 90}, seeds=6))
     setting, head, *untried = summarise_study(results)

@@ -204,7 +204,7 @@ def test_variants_beyond_the_paper_get_their_own_settings_seeds_and_scenes(tmp_p
 def test_the_papers_preset_states_its_cost_before_it_reads_a_demo(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["study", str(tmp_path / "absent"), "--preset", "paper", "--out", str(tmp_path)])
-    assert "21 cells need about 96 GPU-hours on H100s and 322 GB" in capsys.readouterr().out
+    assert "needs about 95.5 GPU-hours on H100s and 322 GB" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from affordwire.cli import main
 from affordwire.data import download
 from affordwire.errors import AffordwireError
 from affordwire.evaluation import pool
+from affordwire.evaluation.film import film
+from affordwire.evaluation.records import read_outcomes
 from affordwire.evaluation.run import evaluate
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.sim.init_states import init_states
@@ -58,6 +60,21 @@ def test_the_policy_gets_the_files_words_unless_the_published_ones_are_asked_for
     assert summary["protocol"]["published_prompts"] == published
     assert any("file names" in one for one in summary["departures"]) == published
     assert not any("not one of" in one for one in summary["departures"])
+
+
+@pytest.mark.slow
+def test_an_episode_records_its_wording_and_is_filmed_without_naming_its_suite(copy, tmp_path):
+    options = {"benchmark_dir": copy, "vary": "language", "workers": 1, "size": 16, "draft": True}
+    policy = Wanderer()
+    evaluate(policy, tmp_path, EvalSettings("libero_object_lan", 0, 1, max_steps=2, **options))
+    (outcome,) = read_outcomes(tmp_path)
+    assert outcome.reworded == policy.batches[0][0].instruction and "within" in outcome.reworded
+    assert film(tmp_path, benchmark_dir=copy, workers=1)[0].is_file()
+
+
+def test_a_misspelt_suite_gets_a_hint():
+    with pytest.raises(AffordwireError, match=r"LIBERO-PRO.* has libero_goal_swap"):
+        find_tasks(["libero_goal_swp"])
 
 
 def test_a_new_stove_is_built_and_turns_on(copy):

@@ -34,6 +34,8 @@ def main(arguments: list[str]) -> None:
         raise AffordwireError("a study has many wirings. Choose them with --wirings.")
     from affordwire.reporting.report import write_report
     from affordwire.study.grid import run_study
+    from affordwire.study.results import Results
+    from affordwire.study.summary import summarise_study
     from affordwire.workers import ranks
 
     if ranks()[0] == 0 and (cost := describe_cost(config, options.grid)):
@@ -48,6 +50,6 @@ def main(arguments: list[str]) -> None:
             f"{data} was prepared with other data settings than those given. Drop them, or give "
             "demonstrations in place of --data."
         )
-    run_study(config, data, options.out, options.grid)
+    results = run_study(config, data, options.out, options.grid)
     if ranks()[0] == 0:
-        print(f"Wrote {write_report(options.out)}")
+        print(*summarise_study(Results(results)), f"Wrote {write_report(options.out)}", sep="\n")

@@ -122,9 +122,10 @@ def count_causes(outcomes: Sequence[Outcome]) -> dict[Cause, int] | None:
 
 def _pair(a: Evaluation, b: Evaluation) -> Pair:
     if reasons := scene_differences(a.protocol, b.protocol):
+        shown = "; ".join(reasons[:5]) + f"; and {len(reasons) - 5} more" * (len(reasons) > 5)
         raise AffordwireError(
             f"{a.name} and {b.name} did not run the same episodes, so they cannot be paired. From "
-            f"the first to the second: {'; '.join(reasons[:5])}. Evaluate both with one protocol."
+            f"the first to the second: {shown}. Evaluate both with one protocol."
         )
     both = [(outcome, b.outcomes[key]) for key, outcome in a.outcomes.items() if key in b.outcomes]
     if not both:

@@ -24,7 +24,7 @@ from affordwire.files import atomic
 from affordwire.interface import Actor
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import ASSETS_VARIABLE, assets_fingerprint
-from affordwire.suites.tasks import find_tasks, stock_tasks
+from affordwire.suites.tasks import STEP_LIMITS, find_tasks
 from affordwire.workers import count_workers
 
 STEPS_PER_FRAME = 2
@@ -134,8 +134,9 @@ def _recorded_tasks(
 ) -> list[Task]:
     """The chosen tasks as they were run. A user's own must be named, as no path is recorded."""
     found = {}
-    named = find_tasks(suites, None, modules, benchmark_dir, protocol.published_prompts)
-    for task in named or stock_tasks():
+    recorded = {key.rpartition("/")[0] for key in protocol.tasks}
+    suites = suites or [suite for suite in STEP_LIMITS if suite in recorded]
+    for task in find_tasks(suites, None, modules, benchmark_dir, protocol.published_prompts):
         key = f"{task.suite}/{task.index}"
         if key not in protocol.tasks or (indices and task.index not in indices):
             continue

@@ -23,7 +23,7 @@ Key = tuple[str, int, int]
 
 @dataclass(frozen=True)
 class Outcome:
-    """One line of `episodes.jsonl`. Format 1 has none of the last three fields."""
+    """One line of `episodes.jsonl`. Format 1 has none of the last four fields."""
 
     suite: str
     task: str
@@ -36,6 +36,8 @@ class Outcome:
     progress: float | None = None
     """The largest share of the goal's conditions that held at once."""
     failure: Cause | None = None
+    reworded: str | None = None
+    """The instruction that the policy was given, where a variation changed the task's."""
 
     @property
     def key(self) -> Key:

@@ -1,6 +1,5 @@
 """One policy under each variation at each level, paired with the same episodes unvaried."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from affordwire.evaluation.paired import PairedDifference, paired_difference
 from affordwire.evaluation.protocol import conflicts
 from affordwire.evaluation.records import EPISODES
 from affordwire.evaluation.settings import EvalSettings
+from affordwire.evaluation.statistics import describe
 from affordwire.interface import Actor
 from affordwire.suites.variations import LEVELS, VARIATIONS
 
@@ -40,8 +40,7 @@ def evaluate_robustness(
         for name in settings.vary or VARIATIONS
     }
     for name, own in runs.items():
-        print(name, file=sys.stderr, flush=True)
-        evaluate(policy, out / name, own)
+        print(f"{name}: {describe(evaluate(policy, out / name, own))}", flush=True)
 
 
 def read_robustness(folder: Path) -> tuple[Evaluation, list[Varied]]:

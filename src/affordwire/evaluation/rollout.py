@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Generator
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -88,6 +89,8 @@ def rollout(world: World, job: Job) -> Rollout:
     actions = np.array(executed)
     details = trace.conclude(actions)
     outcome = Outcome(task.suite, task.name, task.index, trial, success, len(actions), *details)
+    if world.instruction != task.instruction:
+        outcome = replace(outcome, reworded=world.instruction)
     if job.wants_pictures_of(outcome):
         _write_pictures([*frames, (world.images(), None)], outcome, job, len(chunk))
     return Result(outcome, actions, describe_renderer())

@@ -56,7 +56,7 @@ def _film(folder: Path, outcome: Outcome, tasks: Mapping[str, TaskRecord], video
     filmstrip = outcome.filmstrip(folder)
     return Film(
         result_of(outcome),
-        tasks[task_key(outcome)].instruction,
+        outcome.reworded or tasks[task_key(outcome)].instruction,
         details,
         video=outcome.video(folder).read_bytes() if video else None,
         filmstrip=filmstrip.read_bytes() if filmstrip.is_file() else None,

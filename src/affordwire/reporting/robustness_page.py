@@ -24,7 +24,7 @@ def robustness_page(plain: Evaluation, varied: Sequence[Varied]) -> Page:
         cautions.append(f"Unfinished: {', '.join(unfinished)}.")
     films = [film for one in varied for film in _example(one)]
     sections = [
-        Section("Profile", tables=[_profile(varied)]),
+        Section("Profile", tables=[_profile(plain, varied)]),
         Section("Failures", tables=[_failures(evaluations)], films=films),
         protocol_section(asdict(plain.protocol)),
     ]
@@ -35,13 +35,18 @@ def _rates(evaluation: Evaluation) -> dict:
     return tally([outcome.success for outcome in evaluation.outcomes.values()])
 
 
-def _profile(varied: Sequence[Varied]) -> Table:
-    rows: list[list[Value]] = []
+def _profile(plain: Evaluation, varied: Sequence[Varied]) -> Table:
+    def success(evaluation: Evaluation) -> list[Value]:
+        rates = _rates(evaluation)
+        return [
+            rates["episodes"],
+            Estimate.from_fractions(rates["success_rate"], rates["interval"]),
+        ]
+
+    rows: list[list[Value]] = [[plain.name, None, *success(plain), None]]
     for one in varied:
-        rates, paired = _rates(one.evaluation), one.paired
-        success = Estimate.from_fractions(rates["success_rate"], rates["interval"])
-        change = Estimate.from_fractions(paired.difference, paired.interval)
-        rows.append([one.variation, one.level, rates["episodes"], success, change])
+        change = Estimate.from_fractions(one.paired.difference, one.paired.interval)
+        rows.append([one.variation, one.level, *success(one.evaluation), change])
     header = ["Variation", "Level", "Episodes", "Success (%)", DIFFERENCE]
     note = (
         "In brackets, 95% intervals, which are not corrected for their number. A difference pairs "

@@ -98,7 +98,7 @@ def _failures(results: Results) -> Table:
         if causes:
             failed = int((results.successes(name) == 0).sum())
             rows.append([name, results.successes(name).size, failed, *map(causes.count, CAUSES)])
-    note = "Counts over all seeds. Cells in results format 1 have no causes."
+    note = "Counts over all seeds. A failure without a recorded cause is in no column of causes."
     return Table(
         "failures", "Causes of failure", ["Variant", "Episodes", "Failures", *CAUSES], rows, note
     )
@@ -118,7 +118,8 @@ def _instruction_swaps(results: Results) -> Table:
     header = ["Variant", "Another target: peak moves (px)", "Same target: peak moves (px)"]
     note = (
         "A fresh scene's first frame is shown with the other instructions of that scene. The peak "
-        "has followed if it is nearer to the new instruction's first target than to the old one's."
+        "has followed if it is nearer to the new instruction's first target than to the old one's. "
+        "A peak that ignores the words can follow up to half of the time."
     )
     title = "When only the instruction changes"
     return Table("instructions", title, [*header, "Followed (%)"], rows, note)

@@ -120,7 +120,7 @@ def _differences(
             one.name,
             len(results.seeds(*one.plus, *one.minus)),
             estimate,
-            Estimate(estimate.detectable) if estimate.detectable else None,
+            _detectable(estimate),
             results.in_paper(one),
         ]
         for one in contrasts
@@ -130,11 +130,17 @@ def _differences(
     return [Table(name, title, header, rows, f"{CORRECTION} {PRELIMINARY}")] if rows else []
 
 
+def _detectable(estimate: Estimate) -> Estimate | None:
+    size = estimate.detectable
+    return Estimate(size) if size and size <= 100 else None
+
+
 def _effects(results: Results) -> Section:
     text = (
         "Variants with the same seed start from the same weights, see the same batches and are "
         "evaluated on the same episodes, so differences are paired. An interval needs two seeds. "
-        "The smallest detectable effect is the one that this study has 80% power to find."
+        "The smallest detectable effect is the one that this study has 80% power to find. It is "
+        "blank where no possible effect is that large."
     )
     main = [part for contrast in paper.PRIMARY for part in results.unpooled(contrast)]
     others = [part for contrast in paper.SECONDARY for part in results.unpooled(contrast)]

@@ -1,7 +1,7 @@
 """The paper's claims, and the fixed rules by which a study's results decide each one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -14,7 +14,8 @@ from affordwire.study.results import NEAR, Results
 NEGLIGIBLE = 2.0
 """Points of success within which two policies count as equal."""
 FLOOR = 0.1
-"""Policies that all succeed less often than this are too weak to be compared."""
+"""Policies that all succeed less often than this are too weak to be judged."""
+TOO_WEAK = "in policies that almost never succeed"
 
 
 class Verdict(Enum):
@@ -68,10 +69,16 @@ def judge(results: Results) -> Iterator[tuple[str, Finding]]:
             yield claim, on_success(results, sign, contrasts)
         else:
             yield from ((f"{claim}: {one.name}", on_success(results, sign, [one])) for one in parts)
-    yield from _diagnostics(results)
+    for claim, one in _diagnostics(results):
+        untrained = one.verdict != Verdict.NONE and too_weak(results, results.wirings)
+        yield claim, Finding(one.paper, f"{one.ours}, {TOO_WEAK}") if untrained else one
     yield "An active bridge opens with a far higher action loss", _opening_loss(results)
     yield "Head and bridge add under 1% to the parameters", _parameters(results)
     yield "res-active matches AffordanceVLA", _rival(results)
+
+
+def too_weak(results: Results, arms: Iterable[str]) -> bool:
+    return all(results.successes(arm).mean() < FLOOR for arm in arms)
 
 
 def decide(estimate: Estimate | None, sign: int, claimed: float | None) -> Verdict:
@@ -99,8 +106,8 @@ def on_success(results: Results, sign: int, contrasts: Sequence[Contrast]) -> Fi
     arms = {arm for contrast in contrasts for arm in contrast.plus + contrast.minus}
     if len(results.seeds(*arms)) < 2:
         return Finding(theirs, f"{ours}, from one seed")
-    if all(results.successes(arm).mean() < FLOOR for arm in arms):
-        return Finding(theirs, f"{ours}, between policies that almost never succeed")
+    if too_weak(results, arms):
+        return Finding(theirs, f"{ours}, {TOO_WEAK}")
     verdicts = {
         decide(estimate, sign, figure.value)
         for estimate, figure in zip(estimates, claimed, strict=True)

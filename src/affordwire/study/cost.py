@@ -25,7 +25,7 @@ def describe_cost(config: Config, settings: StudySettings) -> str | None:
     hours = samples / SAMPLES_PER_SECOND / 3600 + episodes / EPISODES_PER_MINUTE / 60
     disk = len(variants) * WEIGHTS_GB + CHECKPOINTS_GB + DATASET_GB
     return (
-        f"{len(variants)} cells need about {hours:,.0f} GPU-hours on H100s and {disk:,.0f} GB "
+        f"This study needs about {hours:,.1f} GPU-hours on H100s and {disk:,.0f} GB "
         f"of disk, with {tasks} tasks. The time assumes {SAMPLES_PER_SECOND} samples a second on "
         "each GPU, which has not been measured: `make test-gpu` gives yours."
     )

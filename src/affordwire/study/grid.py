@@ -127,6 +127,7 @@ class _Study:
         if not self.ranks.is_main:
             return
         _free_memory()
+        print("Probing the network.", flush=True)
         media = media_folder(self.results, variant.name, seed)
         shutil.rmtree(media, ignore_errors=True)  # They may be of a run that has been deleted.
         if videos:

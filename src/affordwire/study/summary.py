@@ -1,7 +1,7 @@
 """What a study found, in five sentences: where it stands, and its four main comparisons."""
 
 from affordwire.study import paper
-from affordwire.study.claims import on_success
+from affordwire.study.claims import TOO_WEAK, on_success, too_weak
 from affordwire.study.paper import Contrast
 from affordwire.study.results import Results
 
@@ -11,6 +11,7 @@ CHANGES = {
     "Adding r to the tokens instead of concatenating it": paper.TOPOLOGY,
     "Keeping the stop-gradient": paper.STOP_GRADIENT,
 }
+IN_A_SENTENCE = {"cannot be told": "is neither seen nor ruled out"}
 
 
 def summarise_study(results: Results) -> list[str]:
@@ -30,6 +31,8 @@ def _setting(results: Results) -> str:
 def _effect(results: Results, change: str, contrast: Contrast) -> str:
     if results.effect(contrast) is None:
         return f"{change} has not been tried yet."
+    if too_weak(results, contrast.plus + contrast.minus):
+        return f"{change} cannot be judged {TOO_WEAK}."
     parts = results.unpooled(contrast)
     if len(parts) == 1:
         return f"{change} {_outcome(results, contrast)}."
@@ -44,5 +47,5 @@ def _outcome(results: Results, contrast: Contrast) -> str:
     verdict = on_success(results, 1 if claimed >= 0 else -1, [contrast]).verdict.words(results)
     return (
         f"changes success by {effect.mean:+z.1f} points{interval}, so an effect like the paper's "
-        f"{claimed:+z.1f} {'is ' * (not verdict.startswith('cannot'))}{verdict}"
+        f"{claimed:+z.1f} {IN_A_SENTENCE.get(verdict, f'is {verdict}')}"
     )

@@ -1,5 +1,6 @@
 """LIBERO's suites and tasks, and finding the tasks that a user names."""
 
+import difflib
 import re
 import runpy
 from collections.abc import Sequence
@@ -91,7 +92,9 @@ def check_suite(suite: str) -> str:
     """
     spelling = re.sub(r"[\s_-]+", "_", suite.strip().lower())
     if spelling not in SPELLINGS:
-        raise AffordwireError(f"There is no suite {suite!r}. LIBERO has {', '.join(SUITES)}.")
+        like = difflib.get_close_matches(spelling, libero_pro.STOCK_SUITE, n=1, cutoff=0.9)
+        hint = f" LIBERO-PRO, which has no demos, has {like[0]}." if like else ""
+        raise AffordwireError(f"There is no suite {suite!r}. LIBERO has {', '.join(SUITES)}.{hint}")
     return SPELLINGS[spelling]
 
 
