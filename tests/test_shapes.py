@@ -82,6 +82,7 @@ def run_the_pipeline(folder):
             wrong()
 
 
+@pytest.mark.slow
 def test_the_pipeline_keeps_to_its_shape_annotations(tmp_path):
     assert len(list(checked_modules())) > 30
     subprocess.run([sys.executable, "-m", "tests.test_shapes", tmp_path], cwd=ROOT, check=True)

@@ -12,6 +12,7 @@ from affordwire.cli import main
 from affordwire.conventions import Rendering
 from affordwire.data import maker, plan
 from affordwire.data.dataset import Dataset, DatasetSettings
+from affordwire.data.manifest import fingerprint, read_manifest
 from affordwire.data.prepare import prepare
 from affordwire.errors import AffordwireError
 from tests.data import damage
@@ -296,9 +297,13 @@ def test_format_1_is_upgraded_without_rendering(run, released):
         content(new)
 
 
-def test_an_upgrade_that_changes_no_label_keeps_the_fingerprint(run, released):
+def test_an_upgrade_that_changes_no_label_changes_only_the_oracle(run, released):
+    centres = Dataset(released / "in-range").frames["oracle"].copy()
     dataset, _ = run(out=released / "in-range", jpeg_quality=90, per_task=1)
-    assert dataset.fingerprint == "a41f4f7199140c09"
+    frames = dataset.frames.copy()
+    frames["oracle"] = centres
+    as_before = fingerprint(read_manifest(dataset.root), frames, dataset.actions)
+    assert dataset.fingerprint != as_before == "a41f4f7199140c09"
 
 
 def test_format_1_takes_no_frames_that_are_drawn_otherwise(run, released):

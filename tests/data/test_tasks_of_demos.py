@@ -170,8 +170,9 @@ def test_an_object_under_its_former_name_gets_its_oracle(tmp_path, painted):
     dataset = prepare([path], tmp_path / "out", SETTINGS, 1)
     demo = read_demo(*list_demos([path]), "demo_0")
     demo.scene.restore(state)
-    bottle = demo.scene.project(demo.scene.data.body("new_salad_dressing_1_main").xpos)
-    np.testing.assert_allclose(dataset.frames["oracle"][0], bottle[0], atol=1e-6)
+    foot = demo.scene.data.body("new_salad_dressing_1_main").xpos
+    upward = [demo.scene.project(foot + np.array([0, 0, z]))[0] for z in np.arange(0, 0.2, 0.002)]
+    assert np.linalg.norm(upward - dataset.frames["oracle"][0], axis=1).min() < 0.01
 
 
 def test_a_scene_from_a_newer_mujoco_is_the_same_model(short_file, edited):

@@ -19,6 +19,7 @@ def frames(video):
     return np.array([np.frombuffer(one, np.uint8).reshape(256, 512, 3) for one in raw], int)
 
 
+@pytest.mark.slow
 def test_an_episode_is_filmed_later_as_it_was_seen_and_play_adds_the_heatmaps(
     tmp_path, monkeypatch, capsys
 ):

@@ -10,8 +10,11 @@ import affordwire
 from affordwire.data.dataset import Dataset
 from affordwire.data.demos import list_demos, read_demo
 from affordwire.data.targets import LABEL_VERSION
+from affordwire.scripted.record import record_demos
 from affordwire.sim.environment import Environment
 from affordwire.sim.oracle import oracle_for
+from affordwire.suites.tasks import find_tasks
+from affordwire.suites.variations import find_variations
 from benchmarks.oracle import distances
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -34,9 +37,7 @@ def test_a_policy_of_format_1_is_given_the_oracle_that_its_dataset_held(tmp_path
 
 
 @pytest.mark.slow
-def test_it_is_within_two_and_a_half_pixels_of_scripted_labels(tmp_path):
-    from affordwire.scripted.record import record_demos
-    from affordwire.suites.tasks import find_tasks
-
-    contacts, centres = distances(record_demos(find_tasks(["libero_goal"]), 1, tmp_path, 0, 1)).T
+def test_it_is_within_two_and_a_half_pixels_of_the_labels_of_the_studys_tasks(tmp_path):
+    tasks, layout = find_tasks(["results/study/tasks/two-objects"]), find_variations(["layout"])
+    contacts, centres = distances(record_demos(tasks, 4, tmp_path, 1, 1, layout)).T
     assert np.median(contacts) < 2.5 < np.median(centres)

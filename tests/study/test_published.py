@@ -14,7 +14,6 @@ from affordwire.evaluation.records import read_outcomes, summarise
 from affordwire.files import read_json
 from affordwire.model.grounded import with_backbone_sizes
 from affordwire.model.migration import from_format_1
-from affordwire.model.sources import portable_name
 from affordwire.reporting.report import write_report
 from affordwire.study.record import read_record
 from affordwire.study.results import Results
@@ -99,7 +98,7 @@ def test_each_config_still_gives_the_settings_that_were_run(name, record, preset
     config = resolve(preset, RESULTS / name / "config.yaml")
     if (backbone := RESULTS / name / "backbone").exists():
         model = with_backbone_sizes(replace(config.model, backbone=str(backbone)))
-        config = replace(config, model=replace(model, backbone=portable_name(str(backbone))))
+        config = replace(config, model=replace(model, backbone=str(backbone.relative_to(ROOT))))
     stored = read_json(RESULTS / name / record)
     stored["model"] = from_format_1(stored["model"])
     for section in "model", "train":

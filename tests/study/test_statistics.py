@@ -42,6 +42,13 @@ def test_with_scenes_by_seed_a_familys_intervals_all_hold_and_none_is_wasteful(
     assert 0.92 <= np.mean([all(covers() for _ in range(4)) for _ in range(400)]) < 0.99
 
 
+def test_seeds_that_agree_by_chance_do_not_hide_the_error_of_their_episodes():
+    one = simulate(np.random.default_rng(0), 0, 0, 0, seeds=1)
+    twice = np.concatenate([one, one[:, ::-1]])
+    plain = ttest_1samp(100 * twice.ravel(), 0).confidence_interval()
+    assert difference(twice, scenes_by_seed=True).interval == pytest.approx(plain, abs=0.3)
+
+
 def test_an_interval_that_ignores_seeds_would_not():
     random = np.random.default_rng(0)
     tests = [ttest_1samp(simulate(random, 0, 0.1, 0).ravel(), 0) for _ in range(100)]

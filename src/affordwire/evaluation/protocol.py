@@ -16,9 +16,8 @@ from affordwire.suites.tasks import STEP_LIMITS
 FORMAT_VERSION = 2
 PROTOCOL = "protocol.json"
 SUITE_SIZES = dict.fromkeys(STEP_LIMITS, 10) | {"libero_90": 90}
-IMPLIED = {"published_prompts"}
-"""It may be absent, since the instructions themselves are recorded."""
 NOT_IN_FORMAT_1 = {"variations", "ensemble", "oracle", "renderer", "assets", "unrecorded_episodes"}
+NOT_IN_FORMAT_1 |= {"published_prompts"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Protocol:
 
 def read_protocol(folder: Path) -> Protocol:
     """Read an evaluation's `protocol.json`, of any format."""
-    path, required = folder / PROTOCOL, {one.name for one in fields(Protocol)} - IMPLIED
+    path, required = folder / PROTOCOL, {one.name for one in fields(Protocol)}
     record = read_versioned(path)
     if record.pop("format_version") == 1:
         required -= NOT_IN_FORMAT_1

@@ -24,22 +24,22 @@ def difference(
         values: The differences.
         comparisons: The size of its family, whose intervals all hold at once (Bonferroni).
         scenes_by_seed: Whether each seed has episodes of its own. Their error is then part of the
-            seeds'. Otherwise more seeds do not reduce it.
+            seeds', and is only a floor for when a few seeds agree by chance.
     """
     seeds, _, trials = values.shape
     mean = 100 * float(values.mean())
     if seeds < 2:
         return Estimate(mean)
     seed_error = values.mean(axis=(1, 2)).std(ddof=1) / math.sqrt(seeds)
-    episodes = values.mean(axis=0)
+    episodes = values.reshape(-1, trials) if scenes_by_seed else values.mean(axis=0)
     spread = episodes.var(axis=1, ddof=1).mean() if trials > 1 else episodes.var()
-    count = values.size if scenes_by_seed else episodes.size
     # Count one more episode each way, so that a few that all agree do not give a zero error.
-    episode_error = math.sqrt((0 if scenes_by_seed else spread * count) + 2) / count
+    episode_error = math.sqrt(spread * episodes.size + 2) / episodes.size
 
     def half_width(*levels: float) -> float:
         student, normal = stdtrit(seeds - 1, levels).sum(), ndtri(levels).sum()
-        return 100 * math.hypot(student * seed_error, normal * episode_error)
+        parts = student * seed_error, normal * episode_error
+        return 100 * (max(parts) if scenes_by_seed else math.hypot(*parts))
 
     level = 1 - (1 - CONFIDENCE) / 2 / comparisons
     interval = max(mean - half_width(level), -100), min(mean + half_width(level), 100)
