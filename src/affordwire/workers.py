@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe, wait
@@ -192,3 +192,10 @@ def _end_with_parent(lifeline: Connection) -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
     os._exit(128 + signal.SIGTERM)
+
+
+def call_in_worker(function: Callable[[], Any]) -> Any:
+    """The result of one call in a new process, which has imported and opened nothing yet."""
+    with closing(Worker(lambda: lambda _: function())) as worker:
+        worker.send(None)
+        return worker.receive()

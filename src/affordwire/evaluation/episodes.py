@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import Any, TypeVar
 
 from affordwire.errors import AffordwireError
@@ -11,7 +10,7 @@ from affordwire.sim.bddl import read_bddl
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.init_states import init_states
 from affordwire.suites.variations import find_variations
-from affordwire.workers import Worker
+from affordwire.workers import call_in_worker
 
 Question = TypeVar("Question", Task, Episode)
 
@@ -60,9 +59,8 @@ def _ask_worker(function: Callable[[Question], Any], questions: list[Question]) 
     """Answers from a new process, which has imported nothing of the user's yet."""
     if not questions:
         return {}
-    with closing(Worker(lambda: lambda some: list(map(function, some)))) as worker:
-        worker.send(questions)
-        return dict(zip(questions, worker.receive(), strict=True))
+    answers = call_in_worker(lambda: list(map(function, questions)))
+    return dict(zip(questions, answers, strict=True))
 
 
 def _hash_own_files(task: Task) -> bytes:

@@ -16,8 +16,15 @@ from affordwire.suites.tasks import STEP_LIMITS
 FORMAT_VERSION = 2
 PROTOCOL = "protocol.json"
 SUITE_SIZES = dict.fromkeys(STEP_LIMITS, 10) | {"libero_90": 90}
-NOT_IN_FORMAT_1 = {"variations", "ensemble", "oracle", "renderer", "assets", "unrecorded_episodes"}
-NOT_IN_FORMAT_1 |= {"published_prompts"}
+NOT_IN_FORMAT_1 = {
+    "variations",
+    "ensemble",
+    "oracle",
+    "renderer",
+    "assets",
+    "unrecorded_episodes",
+    "published_prompts",
+}
 
 
 @dataclass(frozen=True)

@@ -57,10 +57,10 @@ class AffordanceHead(nn.Module):
     ]:
         """Return r, at unit magnitude, and the heatmaps' logits unless `decode` is off."""
         condition = self.instruction(instruction)[:, None, None, None]
-        first, second, third, last = map(_normalise, [*taps[:3], _halve(taps[3])])
+        first, second, third, last = map(normalise, [*taps[:3], _halve(taps[3])])
         fused = self.stages[0](last, None, condition)
         fused = self.stages[1](third, fused, condition, self.early(torch.cat([first, second], -1)))
-        feature = _normalise(fused)
+        feature = normalise(fused)
         if not decode:
             return feature, None
         fused = self.stages[2](second, fused, condition)
@@ -113,7 +113,7 @@ class LinearUpsample(nn.Linear):
         return blocks.transpose(3, 4).flatten(4, 5).flatten(2, 3)
 
 
-def _normalise(cells: Tensor) -> Tensor:
+def normalise(cells: Tensor) -> Tensor:
     return F.layer_norm(cells, cells.shape[-1:])
 
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -25,7 +25,7 @@ from affordwire.study.settings import StudySettings
 from affordwire.suites.variations import find_variations
 from affordwire.training.config import Config, TrainConfig
 from affordwire.training.record import hash_backbone
-from affordwire.workers import Worker
+from affordwire.workers import call_in_worker
 
 
 def describe_study(
@@ -67,15 +67,14 @@ def claim_results(results: Path, wanted: StudyRecord) -> Iterator[None]:
 def require_present_head(results: Path, study: StudyRecord) -> None:
     """Refuse to add a head beside those of format 1, whose feature r read only two layers."""
     for path in cell_files(results):
-        with suppress(AffordwireError):
+        try:
             cell = read_cell(path, study.evaluation)
-            if cell.format_version == 1 and WIRINGS[cell.wiring].head:
-                break
-    else:
-        return
-    raise AffordwireError(
-        f"{path} has an earlier head, which new cells would not have. Choose another --out."
-    )
+        except AffordwireError:
+            continue  # It will be made again.
+        if cell.format_version == 1 and WIRINGS[cell.wiring].head:
+            raise AffordwireError(
+                f"{path} has an earlier head, which new cells would not have. Choose another --out."
+            )
 
 
 def set_aside_if_stale(
@@ -102,14 +101,12 @@ def set_aside_if_stale(
 def machine_renderer() -> str:
     """Asked of a worker, as in evaluation, so that the trainer opens no graphics context."""
 
-    def describe(_: object) -> str:
+    def describe() -> str:
         from affordwire.sim.cameras import describe_renderer
 
         return describe_renderer()
 
-    with closing(Worker(lambda: describe)) as worker:
-        worker.send(None)
-        return worker.receive()
+    return call_in_worker(describe)
 
 
 def _extended(found: StudyRecord, wanted: StudyRecord) -> StudyRecord:

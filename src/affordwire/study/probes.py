@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from affordwire.model.head import normalise
 from affordwire.model.heatmap import peaks
 from affordwire.model.network import Inputs, Network
 from affordwire.study.baselines import Samples, blind_guesses, geometric_median
@@ -81,12 +81,12 @@ def _last_tokens(network: Network, inputs: Inputs) -> Float[Tensor, "batch width
     seen = network.backbone(network.pixels(inputs), inputs.prompts)
     back = torch.arange(-len(network.backbone.suffix) - 1, 0, device=seen.mask.device)
     places = seen.mask.sum(1, keepdim=True) + back
-    return _normalise(seen.hidden[-1].take_along_dim(places[..., None], dim=1)).flatten(1)
+    return normalise(seen.hidden[-1].take_along_dim(places[..., None], dim=1)).flatten(1)
 
 
 def _visual_tokens(network: Network, inputs: Inputs) -> Float[Tensor, "batch row column width"]:
     seen = network.backbone(network.pixels(inputs), inputs.prompts)
-    return _normalise(seen.hidden[-1][:, network.backbone.positions[0]])
+    return normalise(seen.hidden[-1][:, network.backbone.positions[0]])
 
 
 def _feature(network: Network, inputs: Inputs) -> Float[Tensor, "batch row column width"]:
@@ -136,10 +136,6 @@ def _questions(network: Network, scenes: Scenes) -> Iterator[Inputs]:
 
 def _spread(samples: Samples, most: int) -> Samples:
     return samples[:: math.ceil(len(samples) / most)]
-
-
-def _normalise(tokens: Tensor) -> Tensor:
-    return F.layer_norm(tokens, tokens.shape[-1:])
 
 
 def _median_pixels(points: np.ndarray, targets: np.ndarray, size: int) -> float:

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 from affordwire.conventions import Rendering
 from affordwire.sim.episode import Episode, Task, Variation
 from affordwire.sim.problem import read_problem
-from affordwire.workers import Worker
+from affordwire.workers import call_in_worker
 
 FRAMES = 120
 
@@ -45,9 +45,7 @@ def probe_scenes(
         for task in tasks
         for trial in range(math.ceil(FRAMES / len(tasks)))
     ]
-    with closing(Worker(lambda: lambda _: draw_scenes(episodes, rendering))) as worker:
-        worker.send(None)
-        return worker.receive()
+    return call_in_worker(lambda: draw_scenes(episodes, rendering))
 
 
 def draw_scenes(episodes: Sequence[Episode], rendering: Rendering) -> Scenes:
@@ -55,6 +53,7 @@ def draw_scenes(episodes: Sequence[Episode], rendering: Rendering) -> Scenes:
     from affordwire.sim.world import World
 
     scenes = {task: scene_of(task) for task in dict.fromkeys(one.task for one in episodes)}
+    goals = {task: read_problem(task.bddl).goal for task in scenes}
     images, states, questions = [], [], []
     with closing(World(episodes[0].task, rendering)) as world:
         for frame, episode in enumerate(episodes):
@@ -62,7 +61,7 @@ def draw_scenes(episodes: Sequence[Episode], rendering: Rendering) -> Scenes:
             images.append(world.images())
             states.append(world.state())
             for task in (task for task in scenes if scenes[task] == scenes[episode.task]):
-                point = oracle_point(world.environment, read_problem(task.bddl).goal)
+                point = oracle_point(world.environment, goals[task])
                 questions.append(
                     (frame, task.instruction, world.project(point)[0], task == episode.task)
                 )
