@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from beartype import beartype
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +36,6 @@ def run_the_pipeline(folder):
 
     import jaxtyping
     import numpy as np
-    import pytest
 
     # The public wiring imports nothing but torch, so its annotations are strings to be looked up.
     vars(builtins).update(Float=jaxtyping.Float, Int=jaxtyping.Int)
