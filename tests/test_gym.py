@@ -38,7 +38,7 @@ def test_it_passes_gymnasiums_checks():
         check_env(env.unwrapped)
 
 
-@pytest.mark.parametrize("vary", [(), ("layout",)])
+@pytest.mark.parametrize("vary", [(), pytest.param(("layout",), marks=pytest.mark.slow)])
 def test_trial_k_has_the_states_and_pixels_of_eval(tmp_path, vary):
     policy = Recorder()
     settings = EvalSettings(("libero_10",), (2,), trials=3, max_steps=6, workers=1, vary=vary)

@@ -77,6 +77,7 @@ def test_liberos_actions_are_taken(butter_file, edited, tmp_path, painted, chang
     assert len(prepare([edited(butter_file, change)], tmp_path / "out", SETTINGS, 1).episodes) == 1
 
 
+@pytest.mark.slow
 def test_a_hand_that_a_knob_deflects_still_follows_its_actions(tmp_path):
     """In the last of these, the quick start's demos, the knob drags the hand for most steps."""
     (file,) = list_demos(record_demos(find_tasks(["libero_goal"], [7]), 13, tmp_path, workers=1))

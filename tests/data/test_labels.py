@@ -36,6 +36,7 @@ def stages_of(path, column="object"):
     return {demo: list(targets.values()) for demo, targets in stages.items()}
 
 
+@pytest.mark.slow
 def test_human_demos_get_the_stages_that_their_tasks_name(human_demos, tmp_path):
     label([human_demos / "libero_goal", human_demos / "libero_object"], tmp_path / "l.parquet", 1)
     exact, demos = Counter(), Counter()

@@ -48,6 +48,7 @@ def test_frames_are_stocks_with_the_stove_lit(prepared, moka_file):
     assert glowing[0] == 0 and glowing.max() > 20
 
 
+@pytest.mark.slow
 def test_frames_of_a_human_demo_are_stocks(human_demos, tmp_path):
     path = human_demos / "libero_goal" / "turn_on_the_stove_demo.hdf5"
     dataset = prepare([path], tmp_path, replace(SETTINGS, per_task=1, frame_stride=26))

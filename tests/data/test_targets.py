@@ -103,6 +103,7 @@ def test_a_grazed_neighbour_is_not_where_an_object_is_put():
     assert np.linalg.norm((targets.points[-1] - path[-1])[:2]) < 0.05
 
 
+@pytest.mark.slow
 def test_an_item_left_on_what_a_basket_holds_names_the_basket():
     world, arm = start("pick_up_the_butter_and_place_it_in_the_basket")
     can, butter = "tomato_sauce_1", "butter_1"

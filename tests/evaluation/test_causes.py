@@ -90,6 +90,7 @@ def test_each_way_of_failing_to_move_the_bowl_gets_its_cause(world, scene, spoil
         (ON_STOVE, ON_PLATE, BOWL, "misplaced"),
     ],
 )
+@pytest.mark.slow
 def test_doing_another_task_of_the_scene(world, asked, done, touched, cause):
     done = replace(done, name=asked.name)  # A fresh scene follows from the task's name.
     assert record(world, asked, 0, demo(world, done, 0)) == ((touched,), 0, cause)

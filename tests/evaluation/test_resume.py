@@ -86,6 +86,7 @@ def test_an_ensemble_never_gets_the_score_of_its_policy_or_of_another_decay(tmp_
     assert not same.batches
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_module_is_noticed_however_it_is_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module, out = tmp_path / "own_objects.py", tmp_path / "out"

@@ -39,10 +39,8 @@ def watched(checkpoint, log, stop_at=None):
     return policy
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [{}, pytest.param({"batch": 4, "tasks": (0, 7), "draft": False}, marks=pytest.mark.slow)],
-)
+@pytest.mark.parametrize("changes", [{}, {"batch": 4, "tasks": (0, 7), "draft": False}])
+@pytest.mark.slow
 def test_every_bit_is_the_same_for_any_worker_count_and_after_a_resume(tmp_path, changes):
     checkpoint, alone, broken = untrained_checkpoint(tmp_path), {}, {}
     one, two = (replace(SETTINGS, workers=count, **changes) for count in (1, 2))
@@ -57,6 +55,7 @@ def test_every_bit_is_the_same_for_any_worker_count_and_after_a_resume(tmp_path,
         assert (tmp_path / "alone" / name).read_bytes() == (tmp_path / "broken" / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_users_own_task_runs_from_the_command_line(tmp_path, capsys):
     stock = find_tasks(["libero_goal"], [7])[0].bddl.read_text()
     bddl = tmp_path / "ma tâche.bddl"

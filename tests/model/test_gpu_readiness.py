@@ -55,6 +55,7 @@ def observations(count, instruction="open it"):
     return [Observation(views, instruction, np.zeros(8), noise_key=(1,)) for views in images]
 
 
+@pytest.mark.slow
 def test_the_step_compiles_each_kind_of_block_once_and_whole(model, compiled):
     network = build(model())
     batch = random_batch(network)
@@ -65,6 +66,7 @@ def test_the_step_compiles_each_kind_of_block_once_and_whole(model, compiled):
     assert len(compiled) == KINDS_OF_BLOCK
 
 
+@pytest.mark.slow
 def test_after_warming_up_no_batch_needs_another_graph_or_compilation(qwen, compiled):
     origin = Provenance(Rendering(96), {})
     plain = TrainedPolicy(build(qwen), origin, "cpu", "fp32")
@@ -89,6 +91,7 @@ def test_a_bucket_holds_its_batch_with_less_than_half_as_much_padding(batch):
 
 
 @pytest.mark.parametrize("wiring", ["cat-active", "oracle-input"])
+@pytest.mark.slow
 def test_no_forward_pass_reads_a_value_back_or_makes_a_tensor_on_the_host(model, wiring):
     """Fake CUDA tensors hold no values and do not mix with the host's, so either would raise."""
     network = build(model(wiring=wiring))

@@ -38,6 +38,7 @@ def write_demo(folder, steps=60):
     write_labels(folder / "labels.parquet", pa.Table.from_pylist(rows), {"demo_hashes": []})
 
 
+@pytest.mark.slow
 def test_the_example_learns_where_to_look_and_its_bridge_can_be_zeroed(tmp_path):
     write_demo(tmp_path)
     torch.manual_seed(0)

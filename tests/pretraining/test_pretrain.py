@@ -80,6 +80,7 @@ def test_the_label_of_the_bottle_lies_on_its_pixels(unfinished):
     assert dark(rows, columns) > 0.6 > 0.3 > dark(np.roll(rows, 50), np.roll(columns, 50))
 
 
+@pytest.mark.slow
 def test_it_learns_which_square_the_words_mean(tmp_path):
     settings, random = replace(SMALL, steps=250, image_size=32), np.random.default_rng(0)
     frames = np.zeros(3000, frame_dtype(settings, most_things=2))

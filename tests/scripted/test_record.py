@@ -94,6 +94,7 @@ def test_a_task_beyond_the_script_is_named_and_the_rest_recorded(tmp_path):
     assert [path.name for path in tmp_path.glob("*/*")] == ["turn_on_the_stove_demo.hdf5"]
 
 
+@pytest.mark.slow
 def test_two_workers_share_one_task_and_record_the_same_demos(stove_file, tmp_path):
     assert content(*record_demos(STOVE, 3, tmp_path, workers=2)) == content(stove_file)
 

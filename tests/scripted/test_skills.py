@@ -60,6 +60,7 @@ def test_each_skill_reaches_its_goal(world, suite, index):
 @pytest.mark.parametrize(
     ("index", "name"), [(0, "wooden_cabinet_1"), (3, BOWL), (9, "wine_bottle_1")]
 )
+@pytest.mark.slow
 def test_like_scenes_get_the_same_grasp(world, index, name):
     """A policy that is shown two mirror images of a grasp learns to aim between them."""
     hands = []
@@ -107,6 +108,7 @@ def test_of_two_look_alikes_the_nearer_goes_first(world):
     assert {before, next_condition(world.environment)[1]} == {"moka_pot_1", "moka_pot_2"}
 
 
+@pytest.mark.slow
 def test_demos_of_mistakes_begin_near_the_object_and_hold_none_of_the_mistake():
     demonstrator, starts = Demonstrator(Takeover()), []
     for scene in range(4):

@@ -22,6 +22,7 @@ def run(code, **environment):
         "import mujoco; mujoco.GLContext(16, 16).free(); open_context(16).free()",
     ],
 )
+@pytest.mark.slow
 def test_mesa_and_triton_do_not_crash_the_process(steps):
     assert run(f"from affordwire.sim.graphics import open_context; {steps}").returncode == 0
 

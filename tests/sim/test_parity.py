@@ -14,8 +14,8 @@ from affordwire.suites.tasks import find_tasks
 from benchmarks.stock import Stock
 
 STEPS, LIMIT = 100, 1e-5
-# A stove that lights, a drawer left ajar, and a grasp that magnifies any change in the solver.
-QUICK = [("libero_goal", 7), ("libero_10", 3), ("libero_spatial", 5)]
+# A stove that lights, and a grasp that magnifies any change in the solver.
+QUICK = [("libero_goal", 7), ("libero_spatial", 5)]
 EVERY_TASK = [
     pytest.param(suite, index, marks=[] if (suite, index) in QUICK else pytest.mark.slow)
     for suite in ("libero_spatial", "libero_object", "libero_goal", "libero_10")
@@ -95,7 +95,10 @@ def test_an_episode_matches_stock(suite, index):
         assert touching >= 10
 
 
-@pytest.mark.parametrize(("suite", "index"), [("libero_spatial", 4), ("libero_10", 9)])
+@pytest.mark.parametrize(
+    ("suite", "index"),
+    [pytest.param("libero_spatial", 4, marks=pytest.mark.slow), ("libero_10", 9)],
+)
 def test_trial_k_is_the_scene_of_stocks_kth_episode(suite, index):
     (task,) = find_tasks([suite], [index])
     world, stock, expected = World(task, None), Stock(task, size=None), []

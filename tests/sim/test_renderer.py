@@ -132,6 +132,7 @@ def test_a_change_to_the_model_shows_in_the_next_frame(change):
         ("point lights", 'attenuation="1 .1 .02"', 'cutoff="180"'),
     ],
 )
+@pytest.mark.slow
 def test_opengl_draws_what_the_software_renderer_cannot(feature, old, new):
     scene = posed(XML.replace(old, new))
     assert unsupported(scene.model, scene.cameras) == [feature]

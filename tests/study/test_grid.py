@@ -41,6 +41,7 @@ def data(tmp_path, monkeypatch):
     return dataset.root
 
 
+@pytest.mark.slow
 def test_the_grid_resumes_grows_and_reports_without_its_weights(tmp_path, monkeypatch, data):
     trained, train, out = [], grid.train, tmp_path / "out"
 
@@ -173,6 +174,7 @@ def test_a_study_with_a_cell_refuses_whatever_would_not_compare(tmp_path, monkey
     assert [path.name for path in tmp_path.glob("runs/*")] == ["base-seed42"]
 
 
+@pytest.mark.slow
 def test_variants_beyond_the_paper_get_their_own_settings_seeds_and_scenes(tmp_path, data):
     extras = {
         "shuffled": True,

@@ -32,6 +32,7 @@ class Dish(MujocoXMLObject):
 """
 
 
+@pytest.mark.slow
 def test_a_digest_follows_an_objects_files_and_not_their_place(write_task, tmp_path):
     (stock_twin,) = find_tasks([str(write_task(name="twin.bddl"))])
     task = replace(stock_twin, bddl=write_task(("- plate", "- dish")))
@@ -57,6 +58,7 @@ def test_a_digest_follows_an_objects_files_and_not_their_place(write_task, tmp_p
     assert len(set(digests)) == 4
 
 
+@pytest.mark.slow
 def test_a_format_1_score_on_another_scenes_states_is_not_reused(write_task, tmp_path):
     bddl, out = write_task(), tmp_path / "out"
     save_states(bddl, bddl.with_suffix(".pruned_init"))

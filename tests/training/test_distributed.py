@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.processes import torchrun
 
 # The first handler runs last. It fails if all of Gloo's workers are still there at that point.
@@ -23,6 +25,7 @@ at_work = workers()
 """
 
 
+@pytest.mark.slow
 def test_the_threads_of_the_last_exchange_end_before_python_does(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     assert subprocess.call([*torchrun(2), script]) == 0

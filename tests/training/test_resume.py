@@ -67,11 +67,12 @@ def test_accumulation_matches_one_batch(tmp_path, weights):
     ("parallel", "backbone"),
     [
         ("ddp", "nano"),
-        pytest.param("fsdp", "nano", marks=pytest.mark.slow),
-        pytest.param("ddp", "qwen", marks=pytest.mark.slow),
-        pytest.param("fsdp", "qwen", marks=pytest.mark.slow),
+        ("fsdp", "nano"),
+        ("ddp", "qwen"),
+        ("fsdp", "qwen"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_passes_between_one_process_and_two(
     data, tmp_path, launch, weights, metrics, parallel, backbone
 ):
