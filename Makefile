@@ -4,7 +4,8 @@ OUT ?= runs/quickstart
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 
-.PHONY: quickstart test lint test-quick test-slow test-gpu docs install libraries
+.PHONY: quickstart test lint test-quick test-slow test-gpu test-lerobot docs install \
+  install-lerobot libraries
 
 quickstart: install
 	$(BIN)/affordwire quickstart --out "$(OUT)"
@@ -27,6 +28,9 @@ test-slow: install
 test-gpu: install
 	$(BIN)/python -m tests.gpu
 
+test-lerobot: install-lerobot
+	HF_HUB_OFFLINE=1 .venv/lerobot/bin/pytest -q tests/lerobot tests/sim/test_corruptions.py
+
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
@@ -39,6 +43,14 @@ install: libraries .venv/installed
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
 	$(UV) pip install --quiet --python .venv --constraint constraints.txt --editable ".[libero,dev]" pip
 	$(BIN)/python -W ignore -m compileall -qq -j0 -x "/tests?/" .venv/lib || true
+	touch $@
+
+install-lerobot: libraries .venv/lerobot/installed
+
+.venv/lerobot/installed: .venv/installed constraints-lerobot.txt
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv/lerobot
+	$(UV) pip install --quiet --python .venv/lerobot --constraint constraints-lerobot.txt \
+	  --editable ".[libero,lerobot]" "lerobot[training]" plugins/* pytest hypothesis
 	touch $@
 
 # Rendering needs EGL, and robosuite's OpenCV needs GL and GLib. pip has none of them.

@@ -67,6 +67,7 @@ nav:
       - gymnasium.md
       - serving.md
       - study.md
+  - lerobot.md
   - Reference:
       - api.md
       - formats.md

@@ -62,7 +62,7 @@ def main(indices: tuple[int, int, int, int] = (2, 7, 6, 2), trials: int = 5) -> 
             tempfile.TemporaryDirectory() as name,
         ):
             protocol = make_protocol(opened, describe_tasks(tasks, trials, True), settings)
-            simulate, quota = timed(rollout.Simulator(), "all"), Quota(Path(name), 0, [])
+            simulate, quota = timed(rollout.Simulator(), "all"), Quota(Path(name), protocol, 0, [])
             for episode in list_episodes(tasks, protocol):
                 if (key := episode_name(episode.key)) not in actions:
                     actions[key] = unfinished_demo(world, episode)

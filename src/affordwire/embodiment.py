@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from affordwire.conventions import CONTROL_HZ, GRIPPER_CLOSED, GRIPPER_OPEN, VIEWS
 
+MAX_SIDE = 2048
+
 
 @dataclass(frozen=True)
 class Embodiment:
@@ -26,6 +28,20 @@ class Embodiment:
     """The indices of the hand's position in the state."""
     fingers: tuple[int, int] | None = None
     """The indices of two finger positions in the state, whose difference is the opening."""
+
+    @property
+    def view_shape(self) -> str:
+        """LIBERO's views are square. Another robot's are stretched, as in its dataset."""
+        return "side, side, 3" if self == PANDA else "height, width, 3"
+
+    def takes(self, view: object) -> bool:
+        """Whether this is an array of uint8 with the `view_shape`."""
+        match getattr(view, "shape", None), str(getattr(view, "dtype", None)):
+            case (height, width, 3), "uint8" if (
+                0 < min(height, width) <= max(height, width) <= MAX_SIDE
+            ):
+                return height == width or self != PANDA
+        return False
 
 
 PANDA = Embodiment(

@@ -39,6 +39,12 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
+def require_empty(folder: Path) -> None:
+    """Raise unless a new folder can take this path without replacing anything."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise AffordwireError(f"{folder} exists already. Choose another --out, or delete it.")
+
+
 def remove_partials(folder: Path) -> None:
     """Remove what killed processes left half written in `folder`, but not what is being written."""
     for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{PARTIAL}*")}:

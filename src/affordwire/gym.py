@@ -18,6 +18,7 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Episode
 from affordwire.sim.init_states import init_states
 from affordwire.sim.world import World
+from affordwire.suites.libero_plus import refuse_its_tasks
 from affordwire.suites.tasks import find_tasks
 from affordwire.suites.variations import DEFAULT_LEVEL, find_variations
 
@@ -35,7 +36,7 @@ class LiberoEnv(gymnasium.Env):
     terminates the episode, and the step limit truncates it.
 
     Args:
-        suite: A suite of LIBERO or of LIBERO-PRO, a folder of BDDL files, or one BDDL file.
+        suite: A suite of LIBERO, LIBERO-PRO or LIBERO-plus, a folder of BDDL files, or one file.
         task: The task's index in the suite.
         pixels: Put both views into every observation. Otherwise only `images` and `render` draw.
         size: The side of each view, in pixels. None leaves out the cameras, and builds faster.
@@ -48,7 +49,7 @@ class LiberoEnv(gymnasium.Env):
         modules: Modules or `.py` files that register your own classes with LIBERO.
         render_mode: "rgb_array", for `render`.
         rank: Which entry to take when `reset` is given a list of trials.
-        benchmark_dir: A copy of LIBERO-PRO's files, for its suites.
+        benchmark_dir: A copy of LIBERO-PRO or LIBERO-plus, for its suites.
 
     Raises:
         AffordwireError: For an unknown task or variation, or a faulty BDDL file.
@@ -88,6 +89,8 @@ class LiberoEnv(gymnasium.Env):
         self.render_mode, self._pixels, self._rank = render_mode, pixels, rank
         self._rendering = None if size is None else Rendering(_whole("size", size, 1), draft)
         variations = find_variations(_several(vary), vary_level)
+        if variations:
+            refuse_its_tasks([found], "`vary`")
         seed = _whole("scene_seed", scene_seed, 0)
         self._episode = Episode(self.task, 0, seed, fresh_scenes, variations)
         self._trials = FRESH_TRIALS if fresh_scenes else (0, len(init_states(self.task)))

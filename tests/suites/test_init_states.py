@@ -11,6 +11,7 @@ import torch
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.environment import Environment
+from affordwire.sim.episode import Episode
 from affordwire.sim.init_states import init_states
 from affordwire.sim.problem import read_problem
 from affordwire.sim.starts import Starts
@@ -140,4 +141,6 @@ def test_the_states_of_all_stock_tasks_would_pass_as_a_users():
         own = replace(task, stock=False)
         if not (environment and environment.change_task(own)):
             environment = Environment(own, visuals=False)
-        np.testing.assert_array_equal(Starts(environment).init_state(0, 7), init_states(task)[0])
+        np.testing.assert_array_equal(
+            Starts(environment).init_state(Episode(task, 0)), init_states(task)[0]
+        )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from affordwire.cli import main
-from affordwire.data import download
+from affordwire.data import benchmarks
 from affordwire.errors import AffordwireError
 from affordwire.evaluation import pool
 from affordwire.evaluation.film import film
@@ -111,11 +111,13 @@ def test_download_puts_it_where_eval_looks(copy, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(AffordwireError, match="download --benchmark libero_pro"):
         find_tasks(["libero_goal_swap"])
-    monkeypatch.setattr(download, "snapshot_download", lambda *_, **__: None)
+    monkeypatch.setattr(benchmarks, "snapshot_download", lambda *_, **__: None)
     with pytest.raises(SystemExit, match="320 files did not arrive"):
         main(["download", "--benchmark", "libero_pro"])
     monkeypatch.setattr(
-        download, "snapshot_download", lambda *_, local_dir, **__: shutil.copytree(copy, local_dir)
+        benchmarks,
+        "snapshot_download",
+        lambda *_, local_dir, **__: shutil.copytree(copy, local_dir),
     )
     main(["download", "--benchmark", "libero_pro"])
     assert len(find_tasks(["libero_goal_swap"])) == 10

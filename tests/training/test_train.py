@@ -101,12 +101,20 @@ def test_three_values_beyond_the_controllers_limit_give_the_same_policy(tmp_path
 
 
 def test_demos_without_a_contact_teach_the_head_nothing(tmp_path, metrics, weights):
-    data = write_dataset(tmp_path / "data", without_contact=range(6)).root
+    """Only the two held-out demos have labels."""
+    data = write_dataset(tmp_path / "data", without_contact=range(4)).root
     config = tiny_config(steps=2, weight_decay=0)
     train(config, data, tmp_path / "run")
     assert [line["affordance_loss"] for line in metrics(tmp_path / "run")] == [0, 0]
     untrained = build(config.model, config.train.seed).wiring.head.output
     assert torch.equal(weights(tmp_path / "run")["wiring.head.output.bias"], untrained.bias)
+
+
+def test_a_head_without_any_label_is_refused(tmp_path):
+    data = write_dataset(tmp_path / "data", without_contact=range(6)).root
+    with pytest.raises(AffordwireError, match=r"no contact labels.*`base`"):
+        train(tiny_config(steps=2), data, tmp_path / "run")
+    assert train(tiny_config(steps=2, wiring="base"), data, tmp_path / "run").is_file()
 
 
 @pytest.mark.parametrize("wiring", ["res-active", "oracle-input"])

@@ -12,6 +12,7 @@ COMMANDS = {
     "demos": "record scripted demonstrations",
     "label": "find the contact targets in demonstrations",
     "prepare": "render demonstrations into a training dataset",
+    "export": "write a prepared dataset in LeRobot's format",
     "pretrain": "ground a nano backbone in posed scenes, without demonstrations",
     "train": "train a policy, or resume its training",
     "eval": "evaluate a checkpoint or a policy server in closed loop",

@@ -14,7 +14,7 @@ class Options:
     """Evaluate a policy in closed loop. The same command again resumes."""
 
     policy: tyro.conf.Positional[str]
-    """nano-libero, a checkpoint's folder or Hub id, or an openpi or StarVLA server's ws:// URL."""
+    """nano-libero, a run or its Hub id, a LeRobot checkpoint, or a policy server's ws:// URL."""
     out: Path
     """The folder for episodes.jsonl, summary.json and the videos."""
     settings: EvalSettings
@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> None:
     if ranks()[0] > 0:
         return
     rows = {suite_label(name, len(one["tasks"])): one for name, one in summary["suites"].items()}
+    rows |= summary.get("axes", {})
     width = max(map(len, rows))
     for name, rates in (rows | {"all": summary}).items():
         print(f"{name:<{width}}  {describe(rates)} in {rates['episodes']} episodes")

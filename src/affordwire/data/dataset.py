@@ -85,6 +85,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def has_labels(self) -> bool:
+        return bool(np.isfinite(self.frames["targets"]).any())
+
     def images(self, samples: Samples) -> UInt8[np.ndarray, "n view size size 3"]:
         """The samples' RGB views, in the order of the embodiment's cameras.
 

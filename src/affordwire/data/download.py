@@ -1,4 +1,4 @@
-"""Fetching LIBERO's official demos, and LIBERO-PRO's tasks, from the Hugging Face Hub."""
+"""Fetching LIBERO's official demos from the Hugging Face Hub."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,8 +9,7 @@ from huggingface_hub import list_repo_files, snapshot_download
 from affordwire.data.exclusion import ONE_DEMO, excluded_files
 from affordwire.data.sources import open_demos
 from affordwire.errors import AffordwireError
-from affordwire.suites import libero_pro
-from affordwire.suites.tasks import check_suite, stock_tasks
+from affordwire.suites.tasks import check_suite
 
 REPOSITORY = "yifengzhu-hf/LIBERO-datasets"
 RESUME = "Finished files are kept: run the command again to resume."
@@ -37,7 +36,7 @@ def download(suites: Sequence[str], out: Path, exclude: Sequence[str] = ()) -> l
     damaged = [file for file in files if file.exists() and not _is_whole(file)]
     for wanted, again in (absent, False), (damaged, True):
         if wanted:
-            with _asking_the_hub():
+            with fetching():
                 snapshot_download(
                     REPOSITORY,
                     repo_type="dataset",
@@ -49,34 +48,8 @@ def download(suites: Sequence[str], out: Path, exclude: Sequence[str] = ()) -> l
     return files
 
 
-def download_benchmark(out: Path | None = None) -> Path:
-    """Fetch the BDDL files and init states of LIBERO-PRO's 16 suites, and return their folder.
-
-    Raises:
-        AffordwireError: If the Hub cannot be reached, or some of the files do not arrive.
-    """
-    folder = out or libero_pro.default_folder()
-    wanted = [
-        f"{kind}/{suite}/{task.name}{suffix}"
-        for suite, stock in libero_pro.STOCK_SUITE.items()
-        for task in stock_tasks()
-        if task.suite == stock
-        for kind, suffix in [("bddl_files", ".bddl"), ("init_files", ".pruned_init")]
-    ]
-    with _asking_the_hub(libero_pro.REPOSITORY):
-        snapshot_download(
-            libero_pro.REPOSITORY,
-            repo_type="dataset",
-            revision=libero_pro.REVISION,
-            local_dir=folder,
-            allow_patterns=wanted,
-        )
-    _require_arrived([folder / name for name in wanted])
-    return folder
-
-
 def _list(suites: list[str]) -> list[Path]:
-    with _asking_the_hub():
+    with fetching():
         names = [Path(name) for name in list_repo_files(REPOSITORY, repo_type="dataset")]
     demos = [name for name in names if name.suffix == ".hdf5" and str(name.parent) in suites]
     if lacking := set(suites) - {str(name.parent) for name in demos}:
@@ -87,14 +60,14 @@ def _list(suites: list[str]) -> list[Path]:
     return demos
 
 
-def _require_arrived(files: list[Path]) -> None:
+def require_arrived(files: list[Path]) -> None:
     """The Hub's client returns without an error when it is offline and `out` holds anything."""
     if absent := [file for file in files if not file.exists()]:
         raise AffordwireError(f"{len(absent)} files did not arrive, such as {absent[0]}. {RESUME}")
 
 
 def _require_whole(files: list[Path], out: Path) -> None:
-    _require_arrived(files)
+    require_arrived(files)
     if damaged := [file.relative_to(out).as_posix() for file in files if not _is_whole(file)]:
         raise AffordwireError(
             f"{', '.join(damaged)} arrived truncated or damaged, and all other files are whole. "
@@ -113,11 +86,9 @@ def _is_whole(file: Path) -> bool:
 
 
 @contextmanager
-def _asking_the_hub(repository: str = REPOSITORY) -> Iterator[None]:
+def fetching(source: str = f"{REPOSITORY} from the Hub") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The Hub's client raises its HTTP library's errors too.
         cause = " ".join(str(error).split()) or type(error).__name__
-        raise AffordwireError(
-            f"cannot fetch {repository} from the Hub ({cause}). {RESUME}"
-        ) from error
+        raise AffordwireError(f"cannot fetch {source} ({cause}). {RESUME}") from error

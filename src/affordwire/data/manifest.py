@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from affordwire.conventions import Rendering
+from affordwire.data.lerobot import is_lerobot_dataset
 from affordwire.embodiment import PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.files import read_json, validate, write_json
@@ -77,6 +78,10 @@ class LaterFormat(AffordwireError):
 
 def read_manifest(root: Path) -> Manifest:
     path = root / MANIFEST
+    if is_lerobot_dataset(root):
+        raise AffordwireError(
+            f"{root} is a LeRobot dataset. Give it to `affordwire prepare` first."
+        )
     if not path.is_file():
         raise AffordwireError(
             f"{root} is not a finished dataset: it has no {MANIFEST}. "

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from affordwire.conventions import VIEWS, Rendering
+from affordwire.conventions import Rendering
 from affordwire.data.demos import DemoFile, read_demo
 from affordwire.data.targets import find_targets
 from affordwire.files import atomic
@@ -37,23 +37,32 @@ def _write_sheet(out: Path, job: tuple[DemoFile, str, str]) -> Path:
     file, name, picture = job
     demo = read_demo(file, name, visuals=True)
     targets = find_targets(demo)
-    stages = [np.flatnonzero(targets.stage == stage) for stage in np.unique(targets.stage)]
-    each = max(2, COLUMNS // len(stages))
-    frames = [int(frame) for stage in stages for frame in np.linspace(stage[0], stage[-1], each)]
-
-    sheet = Image.new("RGB", (SIZE * len(frames), SIZE * len(VIEWS) + CAPTION))
+    frames, images = shown_frames(targets.stage), []
     with closing(Cameras(demo.scene.model, Rendering(SIZE))) as cameras:
-        for column, frame in enumerate(frames):
+        for frame in frames:
             demo.scene.restore(demo.states[frame])
-            for row, image in enumerate(cameras.render(demo.scene)):
-                sheet.paste(
-                    _ring(image, targets.pixels[frame, row]), (SIZE * column, CAPTION + SIZE * row)
-                )
-            caption = f"{frame}: {targets.parts[targets.stage[frame]] or 'no contact'}"
-            ImageDraw.Draw(sheet).text((SIZE * column + 3, 2), caption)
-    with atomic(out / picture) as scratch:
-        sheet.save(scratch)
+            images.append(cameras.render(demo.scene))
+    captions = [f"{n}: {targets.parts[targets.stage[n]] or 'no contact'}" for n in frames]
+    write_sheet(out / picture, images, targets.pixels[frames], captions)
     return out / picture
+
+
+def shown_frames(stage: np.ndarray) -> list[int]:
+    """The first and the last frame of each stage, and some between them."""
+    stages = [np.flatnonzero(stage == one) for one in np.unique(stage)]
+    each = max(2, COLUMNS // len(stages))
+    return sorted(int(frame) for one in stages for frame in np.linspace(one[0], one[-1], each))
+
+
+def write_sheet(path: Path, images: Sequence, targets: np.ndarray, captions: Sequence[str]) -> None:
+    """A column for each frame, with a ring at the target in each of its views."""
+    sheet = Image.new("RGB", (SIZE * len(images), SIZE * len(images[0]) + CAPTION))
+    for column, (views, points, caption) in enumerate(zip(images, targets, captions, strict=True)):
+        for row, pair in enumerate(zip(views, points, strict=True)):
+            sheet.paste(_ring(*pair), (SIZE * column, CAPTION + SIZE * row))
+        ImageDraw.Draw(sheet).text((SIZE * column + 3, 2), caption)
+    with atomic(path) as scratch:
+        sheet.save(scratch)
 
 
 def _ring(image: np.ndarray, point: np.ndarray) -> Image.Image:

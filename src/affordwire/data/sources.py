@@ -13,10 +13,11 @@ from affordwire.errors import AffordwireError
 SUFFIXES = (".hdf5", ".h5")
 FETCH = "Use LIBERO's original HDF5 files: `affordwire download` fetches them."
 STATELESS = {
-    "a LeRobot dataset": ("meta/info.json", "*.parquet"),
+    "a LeRobot dataset, or part of one": ("meta/info.json", "*.parquet"),
     "an RLDS dataset": ("dataset_info.json", "*.tfrecord*"),
 }
 """Conversions of LIBERO that drop the simulator's state, and the files that give each away."""
+FOR_LEROBOT = " `prepare` and `label --join` take a LeRobot dataset by the folder that has meta/."
 
 
 def find_demo_files(paths: Sequence[Path]) -> list[Path]:
@@ -87,7 +88,10 @@ def _search(folder: Path) -> list[Path]:
         return files
     for kind, patterns in STATELESS.items():
         if any(any(folder.rglob(pattern)) for pattern in patterns):
-            raise AffordwireError(f"{folder} is {kind}, which has no simulator state. {FETCH}")
+            raise AffordwireError(
+                f"{folder} is {kind}, which has no simulator state. {FETCH}"
+                + FOR_LEROBOT * ("LeRobot" in kind)
+            )
     raise AffordwireError(f"{folder} holds no .hdf5 files. {FETCH}")
 
 

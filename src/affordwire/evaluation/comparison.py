@@ -44,6 +44,8 @@ class Pair:
     """By `SUITE/INDEX`."""
     disagreements: list[tuple[Outcome, Outcome]]
     """The outcomes of a and of b, in each episode where only one succeeded."""
+    axes: dict[str, PairedDifference]
+    """Empty but in LIBERO-plus."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ def _pair(a: Evaluation, b: Evaluation) -> Pair:
         suites=differences(lambda outcome: outcome.suite),
         tasks=differences(task_key),
         disagreements=[(one, other) for one, other in both if one.success != other.success],
+        axes=differences(lambda one: a.protocol.group(*one.key[:2])) if a.protocol.has_axes else {},
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from affordwire.errors import AffordwireError
@@ -9,6 +10,7 @@ from affordwire.evaluation.protocol import Protocol, TaskRecord
 from affordwire.sim.bddl import read_bddl
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.init_states import init_states
+from affordwire.suites.libero_plus import refuse_its_tasks
 from affordwire.suites.variations import find_variations
 from affordwire.workers import call_in_worker
 
@@ -18,10 +20,16 @@ Question = TypeVar("Question", Task, Episode)
 def describe_tasks(tasks: Sequence[Task], trials: int, fresh_scenes: bool) -> dict[str, TaskRecord]:
     """Each task's record, by `suite/index`. Its digest notices an edit to any of its files."""
     records, own_files = {}, _ask_worker(_hash_own_files, [t for t in tasks if t.modules])
+    # Hundreds of LIBERO-plus's tasks share their files.
+    words = cache(lambda bddl: " ".join(read_bddl(bddl).split()).encode())
+    owners = {} if fresh_scenes else {task.init_states: task for task in tasks}
+    states_in = {path: init_states(task) for path, task in owners.items()}
     for task in tasks:
-        digest = hashlib.sha256(" ".join(read_bddl(task.bddl).split()).encode())
+        digest = hashlib.sha256(words(task.bddl))
+        for model in [task.room.scene] if task.room else dict(task.models).values():
+            digest.update(model.read_bytes())
         if not fresh_scenes:
-            states = init_states(task)
+            states = states_in[task.init_states]
             if len(states) < trials:
                 raise AffordwireError(
                     f"{task.name} has {len(states)} init states, too few for {trials} trials. "
@@ -29,8 +37,14 @@ def describe_tasks(tasks: Sequence[Task], trials: int, fresh_scenes: bool) -> di
                 )
             digest.update(states.tobytes())
         digest.update(own_files.get(task, b""))
-        record = TaskRecord(task.name, task.instruction, task.max_steps, digest.hexdigest()[:16])
-        records[f"{task.suite}/{task.index}"] = record
+        records[f"{task.suite}/{task.index}"] = TaskRecord(
+            task.name,
+            task.instruction,
+            task.max_steps,
+            digest.hexdigest()[:16],
+            task.axis,
+            task.level,
+        )
     return records
 
 
@@ -40,6 +54,8 @@ def list_episodes(tasks: Sequence[Task], protocol: Protocol) -> list[Episode]:
         for name, level in protocol.variations.items()
         for variation in find_variations([name], level)
     )
+    if variations:
+        refuse_its_tasks(tasks, "--vary")
     return [
         Episode(task, trial, protocol.seed, protocol.fresh_scenes, variations)
         for task in tasks

@@ -37,6 +37,7 @@ class ResultsFolder:
         self.finished: dict[Key, Outcome] = {}
         self._claims: dict[Key, FileLock] = {}
         self._read = b""
+        self._recorded: tuple[str, tuple | None] | None = None
         self._lock = FileLock(path / ".episodes.lock")
         self._sole_use = FileLock(path / ".unidentified.lock")
         path.mkdir(parents=True, exist_ok=True)
@@ -89,6 +90,9 @@ class ResultsFolder:
         with self._synchronised():
             outcomes = [self.finished[key] for key in sorted(self.finished)]
             self._require_same(stored := read_protocol(self.path))
+            if stored.missing != self.protocol.missing:
+                stored = replace(stored, missing=self.protocol.missing)
+                write_json(self.path / PROTOCOL, stored.to_json())
             summary = summarise(outcomes, stored)
             self._rewrite(outcomes)
             write_json(self.path / SUMMARY, summary)
@@ -169,6 +173,12 @@ class ResultsFolder:
 
     def _record_protocol(self, renderer: str) -> None:
         """The first new episode writes the protocol: a run that got none changes nothing."""
+        if self._recorded == (renderer, _stamp(self.path / PROTOCOL)):
+            return  # With LIBERO-plus's 10,030 tasks, reading it takes as long as an episode.
+        self._update_protocol(renderer)
+        self._recorded = renderer, _stamp(self.path / PROTOCOL)
+
+    def _update_protocol(self, renderer: str) -> None:
         wanted = replace(self.protocol, renderer=renderer)
         if (self.path / PROTOCOL).exists():
             self._require_same(found := read_protocol(self.path))
@@ -183,3 +193,9 @@ class ResultsFolder:
             if wanted == found:
                 return
         write_json(self.path / PROTOCOL, wanted.to_json())
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file is replaced or edited."""
+    status = path.stat() if path.exists() else None
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None

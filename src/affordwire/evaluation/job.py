@@ -1,6 +1,6 @@
 """The messages between the evaluating process and its workers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,10 @@ class Job:
     """For a replay, the outcome that it must reach to be filmed."""
     label_version: int | None = None
     """The policy's. It is given the oracle that it was trained with."""
+
+    def __post_init__(self) -> None:
+        # A worker needs no task's record, and LIBERO-plus has 2 MB of them.
+        object.__setattr__(self, "protocol", replace(self.protocol, tasks={}))
 
     @property
     def wants_heatmaps(self) -> bool:

@@ -10,9 +10,11 @@ import affordwire
 from affordwire.conventions import Rendering
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
+from affordwire.evaluation.lerobot_policy import LeRobotPolicy
 from affordwire.evaluation.protocol import PolicyRecord
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.interface import Actor, Policy
+from affordwire.model.sources import find_lerobot_checkpoint
 from affordwire.policies import FixedBatch, TemporalEnsemble, as_policy, fingerprint_of
 from affordwire.serving.client import RemotePolicy
 from affordwire.serving.wire import api_key
@@ -44,14 +46,14 @@ def open_policy(source: str | Path | Actor, settings: EvalSettings) -> Iterator[
         raise AffordwireError(
             "--api-key-env, --unnorm-key and --dialect apply to a server. Drop them."
         )
-    if isinstance(source, str | Path):
+    policy: Policy
+    if isinstance(source, str | Path) and (folder := find_lerobot_checkpoint(source)):
+        policy, name = LeRobotPolicy(folder, settings.device), None
+    elif isinstance(source, str | Path):
         policy, name = as_policy(affordwire.load(source, device=settings.device)), None
     else:
         policy, name = as_policy(source), type(source).__qualname__
-    if policy.embodiment != PANDA:
-        raise AffordwireError(
-            f"this policy was trained for {policy.embodiment.name}, and LIBERO has {PANDA.name}."
-        )
+    _require_panda(policy)
     device = str(policy.device).partition(":")[0]
     batch = settings.batch or (1 if device == "cpu" else GPU_BATCH)
     record = PolicyRecord(
@@ -62,6 +64,13 @@ def open_policy(source: str | Path | Actor, settings: EvalSettings) -> Iterator[
         if settings.zero_bridge:
             stack.enter_context(policy.zero_bridge())
         yield OpenPolicy(_ensembled(FixedBatch(policy, batch), settings), record)
+
+
+def _require_panda(policy: Policy) -> None:
+    if policy.embodiment != PANDA:
+        raise AffordwireError(
+            f"this policy was trained for {policy.embodiment.name}, and LIBERO has {PANDA.name}."
+        )
 
 
 def _server_address(source: str) -> str | None:
@@ -85,6 +94,7 @@ def _open_server(url: str, settings: EvalSettings) -> OpenPolicy:
     if key == "":
         raise AffordwireError("the variable that --api-key-env names is not set. Export the key.")
     policy = RemotePolicy(url, key, settings.dialect, settings.unnorm_key)
+    _require_panda(policy)
     if settings.size:
         policy.rendering, policy.sent_size = Rendering(settings.size), None
     record = PolicyRecord(policy.fingerprint, name=url, unnorm_key=settings.unnorm_key)

@@ -1,7 +1,7 @@
 """Simulator processes that feed one policy."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from affordwire.evaluation.job import Job, Result
@@ -15,27 +15,30 @@ Assign = Callable[[Episode], Job | None]
 
 
 class Backlog:
-    """The episodes that have not begun. Building a scene is slow, so workers stay with a task."""
+    """The episodes that have not begun. Building a scene is slow, so workers stay with one."""
 
     def __init__(self, episodes: Iterable[Episode]) -> None:
-        self._waiting: dict[Task, deque[Episode]] = {}
+        self._waiting: dict[Hashable, deque[Episode]] = {}
         for episode in episodes:
-            self._waiting.setdefault(episode.task, deque()).append(episode)
+            self._waiting.setdefault(_scene(episode.task), deque()).append(episode)
 
     def take(self, last: Task | None, others: Sequence[Task]) -> Episode | None:
         """The next episode for a worker that has `last` built, while the rest are at `others`."""
-        if last and self._waiting[last]:
-            return self._waiting[last].popleft()
-        crowd = Counter(others)
-        # Joining a task pays only if its workers would not have begun all of it in the meantime.
-        worthwhile = [task for task, left in self._waiting.items() if len(left) > crowd[task]]
-        if not worthwhile:
-            return None
-        longest = max(
-            worthwhile,
-            key=lambda task: (-crowd[task], len(self._waiting[task]) * task.max_steps),
-        )
-        return self._waiting[longest].popleft()
+        if last and self._waiting[_scene(last)]:
+            return self._waiting[_scene(last)].popleft()
+        crowd = Counter(map(_scene, others))
+        # Joining a scene pays only if its workers would not have begun all of it in the meantime.
+        worthwhile = [
+            (-crowd[scene], len(left) * left[0].task.max_steps, left)
+            for scene, left in self._waiting.items()
+            if len(left) > crowd[scene]
+        ]
+        return max(worthwhile, key=lambda one: one[:2])[2].popleft() if worthwhile else None
+
+
+def _scene(task: Task) -> Hashable:
+    """Hundreds of LIBERO-plus's tasks start from one file of states, in one room."""
+    return f"{task.init_states} {task.room}" if task.axis else task
 
 
 class Pool:

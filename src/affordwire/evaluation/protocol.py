@@ -11,11 +11,12 @@ from affordwire.errors import AffordwireError
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.files import RESTORE, differences, read_json, validate
 from affordwire.sim.installation import STOCK_ASSETS
+from affordwire.suites import libero_plus
 from affordwire.suites.tasks import STEP_LIMITS
 
 FORMAT_VERSION = 2
 PROTOCOL = "protocol.json"
-SUITE_SIZES = dict.fromkeys(STEP_LIMITS, 10) | {"libero_90": 90}
+SUITE_SIZES = dict.fromkeys(STEP_LIMITS, 10) | {"libero_90": 90} | libero_plus.SIZES
 NOT_IN_FORMAT_1 = {
     "variations",
     "ensemble",
@@ -24,6 +25,7 @@ NOT_IN_FORMAT_1 = {
     "assets",
     "unrecorded_episodes",
     "published_prompts",
+    "missing",
 }
 
 
@@ -50,6 +52,9 @@ class TaskRecord:
     max_steps: int
     digest: str
     """A hash of the BDDL file, the init states, and the user's modules and objects."""
+    axis: str | None = None
+    """Only LIBERO-plus has this and the next."""
+    level: int | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,17 @@ class Protocol:
     control_hz: int = CONTROL_HZ
     image_convention: str = IMAGE_CONVENTION
     published_prompts: bool = False
-    """Whether LIBERO-PRO's instructions came from the names of its files."""
+    """Whether LIBERO-PRO's or LIBERO-plus's instructions came from the names of its files."""
+    missing: dict[str, int] = field(default_factory=dict)
+    """For each axis of LIBERO-plus, how many tasks were left out for lack of their assets."""
+
+    @property
+    def has_axes(self) -> bool:
+        return any(task.axis for task in self.tasks.values())
+
+    def group(self, suite: str, index: int) -> str:
+        """What a task is reported and filmed under: its axis if it has one, or else its key."""
+        return self.tasks[key := f"{suite}/{index}"].axis or key
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
@@ -126,10 +141,11 @@ def read_versioned(path: Path) -> dict[str, Any]:
 def departures(protocol: Protocol) -> list[str]:
     """A sentence for each way in which these results are not those of the benchmark's protocol."""
     benchmark, size = EvalSettings(), Rendering().size
+    trials = 1 if protocol.has_axes else benchmark.trials
     varied = ", ".join(f"{name} at level {level}" for name, level in protocol.variations.items())
     sentences = {
-        f"Trials a task: {protocol.trials}, not the benchmark's {benchmark.trials}.": (
-            protocol.trials != benchmark.trials
+        f"Trials a task: {protocol.trials}, not the benchmark's {trials}.": (
+            protocol.trials != trials
         ),
         f"Seed {protocol.seed}, not {benchmark.seed}.": protocol.seed != benchmark.seed,
         "Freshly sampled scenes, not the benchmark's init states.": protocol.fresh_scenes,
@@ -145,13 +161,22 @@ def departures(protocol: Protocol) -> list[str]:
             protocol.rendering.size != size
         ),
         "LIBERO-PRO's prompts came from its file names, so `lan` and `task` gave the old ones.": (
-            protocol.published_prompts
+            protocol.published_prompts and not protocol.has_axes
         ),
+        "LIBERO-plus's prompts ended in the suffixes of its tasks' names.": (
+            protocol.published_prompts and protocol.has_axes
+        ),
+        describe_missing(protocol.missing): bool(protocol.missing),
         "The policy's bridge was zeroed.": protocol.zero_bridge,
         "The policy was given the oracle's target.": protocol.oracle,
         "Actions were averaged by temporal ensembling.": protocol.ensemble is not None,
     }
     return [*_task_departures(protocol), *(one for one, holds in sentences.items() if holds)]
+
+
+def describe_missing(missing: dict[str, int]) -> str:
+    axes = ", ".join(f"{count} of {axis}" for axis, count in missing.items())
+    return f"Tasks that lack their assets are in no figure: {axes}."
 
 
 def suite_label(suite: str, tasks: int) -> str:
@@ -208,6 +233,7 @@ def conflicts(found: Protocol, wanted: Protocol) -> list[str]:
         oracle=found.oracle,  # It follows from the policy.
         renderer=found.renderer,  # Only a worker knows it, so each new episode is checked.
         assets=found.assets and wanted.assets,
+        missing=found.missing,
         unrecorded_episodes=found.unrecorded_episodes,
     )
     changes = list(differences(asdict(found), asdict(comparable)))

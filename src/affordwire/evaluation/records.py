@@ -1,7 +1,7 @@
 """What an evaluation records of each episode, and the summary of those records."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -13,6 +13,8 @@ from affordwire.evaluation.failures import CAUSES, Cause
 from affordwire.evaluation.protocol import FORMAT_VERSION, Protocol, departures
 from affordwire.evaluation.statistics import tally
 from affordwire.files import validate
+from affordwire.suites.libero_plus import AXES
+from affordwire.suites.variations import LEVELS
 
 EPISODES = "episodes.jsonl"
 SUMMARY = "summary.json"
@@ -117,7 +119,23 @@ def summarise(outcomes: Sequence[Outcome], protocol: Protocol) -> dict[str, Any]
         **_rates(outcomes),
         "departures": departures(protocol),
         "suites": suites,
+        **({"axes": _by_axis(outcomes, protocol)} if protocol.has_axes else {}),
         "protocol": protocol.to_json(),
+    }
+
+
+def _by_axis(outcomes: Sequence[Outcome], protocol: Protocol) -> dict[str, Any]:
+    """The rates of each axis of LIBERO-plus, and of each of its levels."""
+    found: dict[tuple[str | None, int | None], list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        task = protocol.tasks[f"{outcome.suite}/{outcome.task_index}"]
+        for level in {None, task.level}:
+            found[task.axis, level].append(outcome)
+    return {
+        axis: _rates(found[axis, None])
+        | {"levels": {f"{n}": _rates(found[axis, n]) for n in LEVELS if (axis, n) in found}}
+        for axis in AXES
+        if (axis, None) in found
     }
 
 

@@ -9,9 +9,11 @@ from affordwire.evaluation.comparison import Evaluation, read_evaluation
 from affordwire.evaluation.paired import PairedDifference, paired_difference
 from affordwire.evaluation.protocol import conflicts
 from affordwire.evaluation.records import EPISODES
+from affordwire.evaluation.selection import choose_tasks
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.evaluation.statistics import describe
 from affordwire.interface import Actor
+from affordwire.suites.libero_plus import refuse_its_tasks
 from affordwire.suites.variations import LEVELS, VARIATIONS
 
 UNVARIED = "unvaried"
@@ -34,6 +36,7 @@ def evaluate_robustness(
     """Evaluate without variations, and with each of `settings.vary` alone. By default, with all."""
     from affordwire.evaluation.run import evaluate
 
+    refuse_its_tasks(choose_tasks(settings)[0], "a profile")
     runs = {UNVARIED: replace(settings, vary=())} | {
         f"{name}-{level}": replace(settings, vary=(name,), vary_level=level)
         for level in levels

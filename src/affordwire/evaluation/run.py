@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,14 +18,14 @@ from affordwire.evaluation.job import Job, Result
 from affordwire.evaluation.pictures import Quota
 from affordwire.evaluation.policy import OpenPolicy, open_policy
 from affordwire.evaluation.pool import Pool
-from affordwire.evaluation.protocol import Protocol, TaskRecord
+from affordwire.evaluation.protocol import Protocol, TaskRecord, describe_missing
 from affordwire.evaluation.records import SUMMARY, episode_name
 from affordwire.evaluation.replay import replay_episodes
+from affordwire.evaluation.selection import MISSING, choose_tasks, count_trials, list_missing
 from affordwire.evaluation.settings import EvalSettings
 from affordwire.interface import Actor
 from affordwire.sim.episode import Episode, Task
 from affordwire.sim.installation import assets_fingerprint, simulator_versions
-from affordwire.suites.tasks import find_tasks
 from affordwire.suites.variations import find_variations
 from affordwire.workers import count_workers, ranks, shard
 
@@ -62,22 +63,20 @@ def evaluate(
             policy, the server or a task is faulty. A fault never counts as a failed trial.
     """
     out = Path(out).expanduser()
-    tasks = tasks or find_tasks(
-        settings.suite,
-        settings.tasks,
-        settings.modules,
-        settings.benchmark_dir,
-        settings.published_prompts,
-    )
-    tasks = [replace(task, max_steps=settings.max_steps or task.max_steps) for task in tasks]
+    tasks, missing = choose_tasks(settings, tasks)
+    settings = replace(settings, trials=count_trials(tasks, settings.trials))
     records = describe_tasks(tasks, settings.trials, settings.fresh_scenes)
     early = min(EARLY_WORKERS, count_workers(settings.workers), len(tasks) * settings.trials)
     with (
         closing(Pool(0 if (out / SUMMARY).exists() else early)) as pool,
         open_policy(policy, settings) as opened,
     ):
-        protocol = make_protocol(opened, records, settings)
+        counts = dict(Counter(str(task.axis) for task in missing))
+        protocol = replace(make_protocol(opened, records, settings), missing=counts)
         with closing(ResultsFolder(out, protocol, settings.resume)) as folder:
+            list_missing(missing, out)
+            if missing:
+                _announce(f"{describe_missing(counts)} {out / MISSING} names them.")
             evaluation = _Evaluation(opened, pool, folder, list_episodes(tasks, protocol), settings)
             evaluation.run()
             summary = folder.conclude()
@@ -123,7 +122,7 @@ class _Evaluation:
     ) -> None:
         self._opened, self._pool, self._folder, self._episodes = opened, pool, folder, episodes
         self._videos = settings.videos
-        self._quota = Quota(folder.path, settings.videos, folder.finished.values())
+        self._quota = Quota(folder.path, folder.protocol, settings.videos, folder.finished.values())
         per_core = WORKERS_PER_CORE_WITH_GPU if opened.on_gpu else 1
         self._workers = count_workers(settings.workers, per_core)
 
@@ -149,7 +148,8 @@ class _Evaluation:
         """Fill the quota of videos from episodes that were finished without one."""
         folder = self._folder
         finished = [folder.finished[episode.key] for episode in self._episodes]
-        quota = Quota(folder.path, self._videos, finished)  # With the other ranks' videos.
+        # A new quota counts the other ranks' videos too.
+        quota = Quota(folder.path, folder.protocol, self._videos, finished)
         wanted = {outcome.key: outcome for outcome in quota.unfilmed(finished)}
         episodes = {one: wanted[one.key] for one in self._episodes if one.key in wanted}
         self._pool.grow(min(self._workers, len(episodes)))

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from affordwire.errors import AffordwireError
+from affordwire.suites.libero_plus import Axis
 from affordwire.suites.variations import DEFAULT_LEVEL, find_variations
 
 PAPER_SUITES = ("libero_spatial", "libero_object", "libero_goal", "libero_10")
 
 RANGES = {
     "trials": (1, 10_000),
+    "sample": (1, 1_000_000),
     "seed": (0, 2**32 - 1),
     "size": (16, 2048),
     "execute": (1, 1000),
@@ -30,11 +32,11 @@ class EvalSettings:
     """What is evaluated, and how. The defaults are the benchmark's common protocol."""
 
     suite: tuple[str, ...] = PAPER_SUITES
-    """LIBERO's or LIBERO-PRO's suites, or BDDL files of your own, or folders of them."""
+    """Suites of LIBERO, LIBERO-PRO or LIBERO-plus, or BDDL files of your own, or their folders."""
     tasks: tuple[int, ...] | None = None
     """Indices within each suite. By default, all its tasks."""
     trials: int = 50
-    """Episodes for each task."""
+    """Episodes for each task. LIBERO-plus has one."""
     seed: int = 7
     """Decides the scenes and a checkpoint's noise."""
     fresh_scenes: bool = False
@@ -76,12 +78,16 @@ class EvalSettings:
     unnorm_key: str | None = None
     """For a StarVLA checkpoint of several datasets, the one whose action statistics to use."""
     benchmark_dir: Path | None = None
-    """A copy of LIBERO-PRO, with bddl_files/ and init_files/. By default that of `download`."""
+    """A copy of LIBERO-PRO or LIBERO-plus, with bddl_files/ in it. By default `download`'s."""
     published_prompts: bool = False
-    """Take LIBERO-PRO's instructions from its file names, as its own loader does by mistake."""
+    """Take their instructions from the file names, as their own loaders do by mistake."""
+    axes: tuple[Axis, ...] = ()
+    """Run only these axes of LIBERO-plus."""
+    sample: int | None = None
+    """Run this many tasks, drawn by --seed in proportion to each axis, level and suite."""
 
     def __post_init__(self) -> None:
-        for name in "suite", "vary", "modules":  # One name stands for a list of one.
+        for name in "suite", "vary", "modules", "axes":  # One name stands for a list of one.
             given = getattr(self, name)
             names = [given] if isinstance(given, str | PathLike) else given
             object.__setattr__(self, name, tuple(map(str, names)))

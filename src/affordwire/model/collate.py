@@ -9,11 +9,10 @@ import torch.nn.functional as F
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
+from affordwire.embodiment import MAX_SIDE, PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation
 from affordwire.model.network import Inputs, Network
-
-MAX_SIDE = 2048
 
 
 def collate(
@@ -28,7 +27,7 @@ def collate(
     prompts = network.backbone.prompts(instructions, prompt_multiple)
     rows = [
         (
-            _frames(seen, network.embodiment.cameras, size),
+            _frames(seen, network.embodiment, size),
             _state(seen, network),
             _oracle(seen, network),
             _noise(seen, network),
@@ -58,22 +57,30 @@ def _instruction(seen: Observation) -> str:
 
 
 def _frames(
-    seen: Observation, cameras: Sequence[str], size: int
+    seen: Observation, robot: Embodiment, size: int
 ) -> UInt8[np.ndarray, "view side side 3"]:
-    images = as_array(seen.images, "images")
-    side = images.shape[1] if images.ndim == 4 else 0
-    shaped = images.shape == (len(cameras), side, side, 3) and 0 < side <= MAX_SIDE
-    if images.dtype != np.uint8 or not shaped:
+    cameras, given = robot.cameras, seen.images
+    if robot != PANDA and isinstance(given, list | tuple):  # Its cameras may differ in size.
+        views = arrays = [as_array(view, "images") for view in given]
+    else:
+        arrays = [as_array(given, "images")]
+        views = list(np.atleast_1d(arrays[0]))
+    if len(views) != len(cameras) or not all(map(robot.takes, views)):
+        kinds = " and ".join(f"{one.dtype} of shape {one.shape}" for one in arrays)
         raise AffordwireError(
-            f"The images are {images.dtype} of shape {images.shape}. Give uint8 of shape "
-            f"({len(cameras)}, side, side, 3), with the views in the order {', '.join(cameras)}, "
-            f"at most {MAX_SIDE} px a side."
+            f"The images are {kinds:.200}. Give uint8 of shape "
+            f"({len(cameras)}, {robot.view_shape}), with the views in the order "
+            f"{', '.join(cameras)}, at most {MAX_SIDE} px a side."
         )
-    if side == size:
-        return images
-    planes = torch.from_numpy(images.copy()).permute(0, 3, 1, 2)
+    return np.stack([_resized(view, size) for view in views])
+
+
+def _resized(view: np.ndarray, size: int) -> UInt8[np.ndarray, "side side 3"]:
+    if view.shape[:2] == (size, size):
+        return view
+    planes = torch.from_numpy(view[None].copy()).permute(0, 3, 1, 2)
     planes = F.interpolate(planes, (size, size), mode="bicubic", antialias=True)
-    return planes.permute(0, 2, 3, 1).numpy()
+    return planes[0].permute(1, 2, 0).numpy()
 
 
 def _state(seen: Observation, network: Network) -> Float[np.ndarray, " state"]:

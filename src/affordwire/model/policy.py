@@ -81,6 +81,7 @@ class TrainedPolicy(Policy):
 
         Args:
             images: The third-person and the wrist view, as uint8 RGB squares of any one size.
+                For another robot, a list of its cameras' views, each of any size.
             instruction: The task, in at most 128 tokens.
             state: The robot's state, if the policy `needs_state`.
             heatmaps: Also return the head's heatmaps, if there is a head.
@@ -89,7 +90,7 @@ class TrainedPolicy(Policy):
             AffordwireError: If an argument has another form.
         """
         state = None if state is None else as_array(state, "state")
-        seen = Observation(as_array(images, "images"), instruction, state)
+        seen = Observation(images, instruction, state)  # type: ignore[arg-type]
         return self.act_batch([seen], heatmaps)[0]
 
     def act_batch(

@@ -27,6 +27,8 @@ def find_checkpoint(source: str | Path) -> Path:
     path = Path(source).expanduser()
     if path.is_file() or (path / HEADER).is_file():
         return path
+    if find_lerobot_checkpoint(path):
+        raise AffordwireError(f"{path} is LeRobot's. Give it to `affordwire eval`, or to LeRobot.")
     if (path / WEIGHTS).is_file():
         return path / WEIGHTS
     if path.suffix == ".safetensors" and (path.with_suffix("") / HEADER).is_file():
@@ -45,6 +47,13 @@ def find_checkpoint(source: str | Path) -> Path:
 
     with _downloading(source):
         return Path(hf_hub_download(repository, WEIGHTS, revision=revision))
+
+
+def find_lerobot_checkpoint(source: str | Path) -> Path | None:
+    """The model's folder, if `source` is that, a checkpoint or the output of `lerobot-train`."""
+    inner = "", "pretrained_model", "checkpoints/last/pretrained_model"
+    folders = (Path(source).expanduser() / one for one in inner)
+    return next((one for one in folders if (one / "policy_preprocessor.json").is_file()), None)
 
 
 def find_backbone(name: str) -> str:

@@ -32,8 +32,9 @@ def comparison_page(comparison: Comparison) -> Page:
         lead = describe(pairs[0])
     else:
         lead = f"{len(comparison.evaluations)} evaluations, each against every one before it."
+    finer = _by_axis if pairs[0].axes else _by_task
     sections = [
-        Section("Differences", tables=[_by_suite(pairs), _by_task(pairs)]),
+        Section("Differences", tables=[_by_suite(pairs), finer(pairs)]),
         Section("Failures", tables=[_causes(comparison)]),
         Section("Disagreements", tables=[_disagreements(pairs)]),
         Section("Protocol", tables=[_settings(comparison)]),
@@ -99,6 +100,14 @@ def _by_suite(pairs: Sequence[Pair]) -> Table:
 
     header = ["Suite", *STATISTICS]
     return _table("differences", "Difference in success by suite", header, pairs, rows_of, METHOD)
+
+
+def _by_axis(pairs: Sequence[Pair]) -> Table:
+    def rows_of(pair: Pair) -> RowsOfPair:
+        return [[axis, *_statistics(result)] for axis, result in pair.axes.items()]
+
+    header = ["Axis", *STATISTICS]
+    return _table("axes", "Difference in success by axis", header, pairs, rows_of, METHOD)
 
 
 def _by_task(pairs: Sequence[Pair]) -> Table:

@@ -17,8 +17,11 @@ from affordwire.reporting.labels import suite_labels
 from affordwire.reporting.page import Page, Picture, Section, protocol_section
 from affordwire.reporting.tables import Table, Value
 from affordwire.study.curves import read_curves
+from affordwire.suites.libero_plus import AXES
+from affordwire.suites.variations import LEVELS
 
 ByTask = dict[str, list[Outcome]]
+"""In LIBERO-plus, by axis."""
 
 
 def evaluation_page(evaluation: Evaluation, run: Path) -> Page:
@@ -26,7 +29,7 @@ def evaluation_page(evaluation: Evaluation, run: Path) -> Page:
     protocol, outcomes = evaluation.protocol, list(evaluation.outcomes.values())
     by_task: ByTask = defaultdict(list)
     for outcome in outcomes:
-        by_task[task_key(outcome)].append(outcome)
+        by_task[protocol.group(outcome.suite, outcome.task_index)].append(outcome)
     cautions = departures(protocol)
     if len(outcomes) < evaluation.planned:
         cautions.append(
@@ -54,7 +57,7 @@ def _success(evaluation: Evaluation, by_task: ByTask) -> Section:
     outcomes = list(evaluation.outcomes.values())
     suites = [
         [label, *counts([outcome for outcome in outcomes if outcome.suite == suite])]
-        for suite, label in suite_labels(by_task).items()
+        for suite, label in suite_labels(dict.fromkeys(map(task_key, outcomes))).items()
     ]
     if len(suites) > 1:
         suites.append(["all", *counts(outcomes)])
@@ -62,14 +65,27 @@ def _success(evaluation: Evaluation, by_task: ByTask) -> Section:
     tasks = [
         [trials[0].suite, trials[0].task_index, described[task].instruction, *counts(trials)]
         for task, trials in by_task.items()
+        if task in described
+    ]
+    axes: list[list[Value]] = [
+        [axis, level or "all", *counts(some)]
+        for axis in AXES
+        for level in (None, *LEVELS)
+        if (some := _of_level(evaluation, by_task.get(axis, []), level))
     ]
     header = ["Successes", "Episodes", "Success (%)"]
     note = "In brackets, Wilson's 95% interval."
     tables = [
         Table("suites", "Success by suite", ["Suite", *header], suites, note),
         Table("tasks", "Success by task", ["Suite", "Task", "Instruction", *header], tasks, note),
+        Table("axes", "Success by axis and level", ["Axis", "Level", *header], axes, note),
     ]
-    return Section("Success", tables=tables)
+    return Section("Success", tables=[table for table in tables if table.rows])
+
+
+def _of_level(evaluation: Evaluation, outcomes: list[Outcome], level: int | None) -> list[Outcome]:
+    tasks = evaluation.protocol.tasks
+    return [one for one in outcomes if level in (None, tasks[task_key(one)].level)]
 
 
 def _failures(evaluation: Evaluation, by_task: ByTask) -> list[Section]:
@@ -85,19 +101,22 @@ def _failures(evaluation: Evaluation, by_task: ByTask) -> list[Section]:
         mean = Estimate(100 * fmean(progress)) if progress else None
         return [len(failed), *causes.values(), mean]
 
-    rows = [
-        [task, described[task].instruction, *counts(trials)]
+    kind = "axis" if evaluation.protocol.has_axes else "task"
+    header = [kind.title(), "Instruction", "Failures", *CAUSES, "Progress (%)"]
+    rows: list[list[Value]] = [
+        [task, described[task].instruction if task in described else None, *counts(trials)]
         for task, trials in by_task.items()
         if not all(outcome.success for outcome in trials)
     ]
     rows.append(["all", None, *counts(outcomes)])
-    header = ["Task", "Instruction", "Failures", *CAUSES, "Progress (%)"]
+    if kind == "axis":
+        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
     note = (
         "Progress is the largest share of the goal's conditions that held at once, averaged over "
         "the failures. Tasks without a failure are left out."
     )
     tables = [
-        Table("failures", "Causes of failure by task", header, rows, note),
+        Table("failures", f"Causes of failure by {kind}", header, rows, note),
         Table("cause-meanings", "What the causes mean", ["Cause", "Meaning"], [*CAUSES.items()]),
     ]
     films = failure_filmstrips(evaluation.folder, outcomes, described)

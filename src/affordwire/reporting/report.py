@@ -137,6 +137,7 @@ def _pair_as_json(pair: Pair) -> dict[str, Any]:
         **asdict(pair.overall),
         "suites": {suite: asdict(result) for suite, result in pair.suites.items()},
         "tasks": {task: asdict(result) for task, result in pair.tasks.items()},
+        "axes": {axis: asdict(result) for axis, result in pair.axes.items()},
         "disagreements": [
             {
                 "suite": a.suite,

@@ -11,6 +11,7 @@ import numpy as np
 from affordwire.data.controller import require_followed
 from affordwire.data.demos import IMAGE_NOISE, REWORDED, Demo
 from affordwire.errors import AffordwireError
+from affordwire.noise import ImageNoise
 from affordwire.scripted.choice import NoWayError
 from affordwire.scripted.demonstrator import Recording, check_scriptable, demonstrate
 from affordwire.scripted.takeover import Takeover
@@ -114,6 +115,6 @@ def _describe(recording: Recording, world: World) -> ScriptedDemo:
     varied = world.environment.appearance
     if varied.instruction:
         attributes[REWORDED] = varied.instruction
-    if varied.noise:
+    if isinstance(varied.noise, ImageNoise):
         attributes[IMAGE_NOISE] = json.dumps(asdict(varied.noise))
     return ScriptedDemo(arrays, attributes)

@@ -13,6 +13,7 @@ from affordwire.scripted.demo_file import FRESH_START
 from affordwire.scripted.progress import TaskProgress
 from affordwire.scripted.takeover import Takeover
 from affordwire.sim.episode import Episode, Task, Variation
+from affordwire.suites.libero_plus import refuse_its_tasks
 from affordwire.suites.tasks import CUSTOM
 from affordwire.suites.variations import for_training
 from affordwire.workers import count_workers, spread
@@ -53,6 +54,7 @@ def record_demos(
         AffordwireError: Before any work, if a file holds other demos. After the other tasks are
             recorded, if some are beyond the demonstrator. At once, if a file cannot be written.
     """
+    refuse_its_tasks(tasks, "demos")
     wanted = per_task if isinstance(per_task, Mapping) else dict.fromkeys(tasks, per_task)
     if min(wanted.values(), default=1) < 1 or seed < 0:
         raise AffordwireError("--per-task must be 1 or more, and --seed 0 or more.")

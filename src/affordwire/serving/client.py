@@ -10,7 +10,9 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from affordwire.conventions import GRIPPER_CLOSED, GRIPPER_OPEN, Rendering
+from affordwire.embodiment import Embodiment
 from affordwire.errors import AffordwireError
+from affordwire.files import validate
 from affordwire.interface import Observation, Policy, Prediction
 from affordwire.serving import wire
 
@@ -52,6 +54,8 @@ class RemotePolicy(Policy):
         self.sent_size: int | None = SENT_SIZE
         if self._ours:
             self.rendering, self.sent_size = Rendering(_count(metadata, "image_size")), None
+            if "embodiment" in metadata:
+                self.embodiment = validate(Embodiment, metadata["embodiment"], self.url, "")
         if self._ours or self._starvla:
             self.chunk = _count(metadata, "action_chunk_size", optional=True)
             self.action_steps = _count(metadata, "action_steps", optional=True)

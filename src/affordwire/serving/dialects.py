@@ -5,32 +5,35 @@ from dataclasses import replace
 from typing import Any, TypeGuard
 
 import numpy as np
+from num2words import num2words
 
-from affordwire.conventions import GRIPPER_CLOSED, GRIPPER_OPEN, STATE_DIM, VIEWS
+from affordwire.embodiment import MAX_SIDE, PANDA, Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.interface import Observation, Prediction
 from affordwire.serving.wire import OPENPI_IMAGES, OPENPI_STATE
 
 MAX_EXAMPLES = 64
-MAX_SIDE = 2048
 MAX_PROMPT = 1000
 
 
 class Openpi:
     """One observation a request. Actions are in the simulator's units. An error is a text frame."""
 
-    def __init__(self, message: Mapping[str, Any]) -> None:
+    def __init__(self, message: Mapping[str, Any], robot: Embodiment = PANDA) -> None:
+        self._robot = robot
         self.payload = message
 
     def observations(self, needs_state: bool) -> list[Observation]:
-        keys = [*OPENPI_IMAGES, "prompt"] + [OPENPI_STATE] * needs_state
+        own = [f"observation/{camera}" for camera in self._robot.cameras]
+        views = OPENPI_IMAGES if self._robot == PANDA else own
+        keys = [*views, "prompt"] + [OPENPI_STATE] * needs_state
         if missing := [key for key in keys if key not in self.payload]:
             raise AffordwireError(
                 f"the request lacks {', '.join(missing)}. This policy needs {', '.join(keys)}."
             )
-        images = [self.payload[key] for key in OPENPI_IMAGES]
-        state = _state(self.payload[OPENPI_STATE]) if needs_state else None
-        seen = Observation(_views(images), _prompt(self.payload["prompt"]), state)
+        images = [self.payload[key] for key in views]
+        state = _state(self.payload[OPENPI_STATE], self._robot) if needs_state else None
+        seen = Observation(_views(images, self._robot), _prompt(self.payload["prompt"]), state)
         noise_key, episode, step = map(self.payload.get, ("noise_key", "episode", "step"))
         if noise_key is not None:
             if not (
@@ -56,7 +59,8 @@ class Openpi:
 class StarVla:
     """Many observations a request, in an optional envelope. The gripper is 1 open and 0 closed."""
 
-    def __init__(self, message: Mapping[str, Any]) -> None:
+    def __init__(self, message: Mapping[str, Any], robot: Embodiment = PANDA) -> None:
+        self._robot = robot
         self.payload = message.get("payload", message)
         self._type = str(message.get("type", "infer"))[:80]
         identifier = message.get("request_id")
@@ -82,9 +86,9 @@ class StarVla:
             )
         return [
             Observation(
-                _views(example.get("image")),
+                _views(example.get("image"), self._robot),
                 _prompt(example.get("lang")),
-                _state(example["state"]) if needs_state else None,
+                _state(example["state"], self._robot) if needs_state else None,
             )
             for example in examples
         ]
@@ -93,7 +97,9 @@ class StarVla:
         if self._type == "ping":
             return self._envelope(ok=True) | {"type": "ping"}
         actions = np.stack([prediction.actions for prediction in predictions])
-        actions[..., -1] = (actions[..., -1] - GRIPPER_CLOSED) / (GRIPPER_OPEN - GRIPPER_CLOSED)
+        if self._robot.gripper:
+            opened, closed = self._robot.gripper
+            actions[..., -1] = (actions[..., -1] - closed) / (opened - closed)
         data = {"actions": actions}
         if self.payload.get("heatmaps"):
             data["heatmaps"] = np.array([prediction.heatmaps for prediction in predictions])
@@ -107,27 +113,28 @@ class StarVla:
         return {"status": status, "ok": ok, "type": "inference_result", "request_id": self._id}
 
 
-def dialect_of(message: Mapping[str, Any]) -> Openpi | StarVla:
+def dialect_of(message: Mapping[str, Any], robot: Embodiment) -> Openpi | StarVla:
     starvla = "prompt" not in message and message.keys() & {"examples", "payload", "type"}
-    return StarVla(message) if starvla else Openpi(message)
+    return (StarVla if starvla else Openpi)(message, robot)
 
 
 def _is_count(value: Any) -> TypeGuard[int]:
     return isinstance(value, int) and value >= 0
 
 
-def _views(images: Any) -> np.ndarray:
-    if not isinstance(images, list) or len(images) != len(VIEWS):
-        raise AffordwireError("`image` must list two arrays: the third-person and the wrist view.")
+def _views(images: Any, robot: Embodiment) -> Any:
+    """One array or, where another robot's cameras differ in size, a list."""
+    if not isinstance(images, list) or len(images) != len(robot.cameras):
+        count = num2words(len(robot.cameras))
+        raise AffordwireError(f"`image` must list {count} arrays: {', '.join(robot.cameras)}.")
     for image in images:
-        side = len(images[0]) if getattr(images[0], "ndim", 0) == 3 else 0
-        shaped = getattr(image, "shape", None) == (side, side, 3) and 0 < side <= MAX_SIDE
-        if not shaped or image.dtype != np.uint8:
+        if not robot.takes(image) or (robot == PANDA and image.shape != images[0].shape):
+            shape = "one shape" if robot == PANDA else "shape"
             raise AffordwireError(
-                f"an image is {_kind(image)}. Send both views as uint8 arrays of one shape, "
-                f"(side, side, 3), at most {MAX_SIDE} px a side."
+                f"an image is {_kind(image)}. Send all views as uint8 arrays of {shape} "
+                f"({robot.view_shape}), at most {MAX_SIDE} px a side."
             )
-    return np.stack(images)
+    return np.stack(images) if len({image.shape for image in images}) == 1 else images
 
 
 def _prompt(prompt: Any) -> str:
@@ -136,15 +143,15 @@ def _prompt(prompt: Any) -> str:
     return prompt
 
 
-def _state(state: Any) -> np.ndarray:
+def _state(state: Any, robot: Embodiment) -> np.ndarray:
     if isinstance(state, list) and all(isinstance(value, int | float) for value in state):
         state = np.array(state, np.float64)
-    if not isinstance(state, np.ndarray) or state.size != STATE_DIM or not np.isfinite(state).all():
+    size = len(robot.state)
+    if not isinstance(state, np.ndarray) or state.size != size or not np.isfinite(state).all():
         raise AffordwireError(
-            f"the state is {_kind(state)}. Send {STATE_DIM} finite numbers: the hand's position, "
-            "its axis-angle rotation and the two fingers."
+            f"the state is {_kind(state)}. Send {size} finite numbers: {', '.join(robot.state)}."
         )
-    return state.reshape(STATE_DIM)
+    return state.reshape(size)
 
 
 def _kind(value: Any) -> str:

@@ -8,6 +8,7 @@ import signal
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import asdict
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 import affordwire
-from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
 from affordwire.interface import Actor, Policy
 from affordwire.policies import as_policy, fingerprint_of
@@ -46,7 +46,7 @@ def serve(source: str | Path | Actor, settings: ServeSettings) -> None:
 
     Raises:
         AffordwireError: If the address is not loopback and no key is set, or if the policy needs
-            the oracle or is for another robot than LIBERO's.
+            the oracle.
     """
     _api_key(settings.host)  # Refuse before the weights load.
     if isinstance(source, str | Path):
@@ -73,10 +73,6 @@ async def listening(actor: Actor, settings: ServeSettings) -> AsyncIterator[str]
         raise AffordwireError(
             "an oracle-input policy cannot be served: it needs the simulator's own state, which "
             "no client sends. Run it with `affordwire eval`."
-        )
-    if policy.embodiment != PANDA:
-        raise AffordwireError(
-            f"this policy is for {policy.embodiment.name}, and both protocols carry {PANDA.name}."
         )
     with fitting_threads(policy), closing(Batcher(policy, settings.batch)) as batcher:
         policy.warm_up(settings.batch)
@@ -109,6 +105,7 @@ class _Handler:
             "heatmaps": policy.has_head,
             "action_steps": policy.action_steps,
             "episodes": not policy.stateless,
+            "embodiment": asdict(policy.embodiment),
         }
         self._greeting = wire.pack(metadata)
 
@@ -137,7 +134,7 @@ class _Handler:
     async def _answer(self, frame: bytes | str, episode: CurrentEpisode) -> bytes | str:
         dialect: Openpi | StarVla = Openpi({})  # Both clients raise on its kind of refusal.
         try:
-            dialect = dialect_of(wire.unpack(frame))
+            dialect = dialect_of(wire.unpack(frame), self._policy.embodiment)
             observations = dialect.observations(self._policy.needs_state)
             heatmaps = self._wants_heatmaps(dialect.payload.get("heatmaps", False))
             if not self._policy.stateless:

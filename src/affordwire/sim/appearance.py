@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from affordwire.noise import ImageNoise
+from affordwire.noise import Noise
 
 
 class Appearance:
@@ -28,7 +28,7 @@ class Appearance:
         self._attributes: dict[tuple[str, str, str], str] = {}
         self.instruction: str | None = None
         """In place of the task's own."""
-        self.noise: ImageNoise | None = None
+        self.noise: Noise | None = None
 
     def set(self, kind: str, name: str, attribute: str, value: ArrayLike) -> None:
         """Change the numbers of a `camera` or a `light`."""

@@ -4,17 +4,19 @@ import pdb
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from affordwire.errors import AffordwireError
-from affordwire.sim.bddl import refusal, unknown
+from affordwire.sim.bddl import Word, refusal, unknown
 from affordwire.sim.compiler import compile_model
 from affordwire.sim.episode import Task
+from affordwire.sim.plus_scenes import register_models, room_options
 from affordwire.sim.pro_objects import register_pro_objects
-from affordwire.sim.problem import JOINT_STATES, Problem
+from affordwire.sim.problem import JOINT_STATES, Problem, read_problem
 from affordwire.sim.recorded import without_visuals
 from affordwire.sim.stock import import_modules, libero_envs, suppress_output
 
@@ -43,10 +45,27 @@ def calling_libero(task: Task, random: np.random.RandomState) -> Iterator[None]:
         np.random.set_state(ambient)
 
 
+def problem_of(task: Task) -> Problem:
+    """The content of the task's file, with LIBERO's own name for its room.
+
+    Raises:
+        AffordwireError: If the file is faulty, or an asset is missing.
+    """
+    if task.missing:
+        raise AffordwireError(f"{task.name} needs {task.missing}, which is not there.")
+    problem = read_problem(task.bddl)
+    if task.room is None:
+        return problem
+    name = Word(task.room.problem)
+    name.where = problem.name.where
+    return replace(problem, name=name)
+
+
 def check_vocabulary(task: Task, problem: Problem) -> None:
     """Refuse a room, a type or a predicate that neither LIBERO nor the task's modules define."""
     import_modules(task.modules)
     register_pro_objects({str(kind) for _, kind in problem.objects + problem.fixtures})
+    register_models(task)
     envs = libero_envs()
     if problem.name not in envs.TASK_MAPPING:
         raise unknown(problem.name, "problem", envs.TASK_MAPPING, OWN_CLASSES)
@@ -99,6 +118,7 @@ def build(task: Task, problem: Problem, visuals: bool) -> Any:
             use_object_obs=True,
             has_offscreen_renderer=False,
             hard_reset=False,
+            **room_options(task.room),
         )
     stock.deterministic_reset = False
     return stock

@@ -13,9 +13,9 @@ from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.appearance import Appearance
-from affordwire.sim.build import build, calling_libero, check_goal, restate
+from affordwire.sim.build import build, calling_libero, check_goal, problem_of, restate
 from affordwire.sim.episode import Task
-from affordwire.sim.problem import read_problem
+from affordwire.sim.problem import Problem
 from affordwire.sim.scene import Scene
 
 MAX_PLACEMENT_ATTEMPTS = 100
@@ -29,7 +29,7 @@ class Environment:
     """
 
     def __init__(self, task: Task, visuals: bool = True) -> None:
-        self.task, self.problem = task, read_problem(task.bddl)
+        self.task, self.problem = task, problem_of(task)
         self.stock = build(task, self.problem, visuals)
         self.model, self.data = self.stock.sim.model._model, self.stock.sim.data._data
         self.appearance = Appearance(self.model, self.stock.model.get_xml)
@@ -43,8 +43,8 @@ class Environment:
 
     def change_task(self, task: Task) -> bool:
         """Take another task's start and goal, if it has the same scene. Returns whether it has."""
-        problem = read_problem(task.bddl)
-        if (problem.scene, task.modules) != (self.problem.scene, self.task.modules):
+        problem = problem_of(task)
+        if _scene(task, problem) != _scene(self.task, self.problem):
             return False
         check_goal(self.stock, problem)
         restate(self.stock, task, problem)
@@ -127,6 +127,8 @@ class Environment:
         """
         from robosuite.utils.errors import RandomizationError
 
+        (robot,) = self.stock.robots
+        robot.init_qpos = np.array(self.task.reset_pose or robot.robot_model.init_qpos)
         with calling_libero(self.task, random):
             for attempt in range(1, MAX_PLACEMENT_ATTEMPTS + 1):
                 self.stock.object_property_initializers = self._joint_samplers * (builds + attempt)
@@ -135,6 +137,10 @@ class Environment:
                     self.stock.reset()
                     return builds + attempt
         raise AffordwireError(f"{self.task.bddl}: its objects do not fit. Widen their regions.")
+
+
+def _scene(task: Task, problem: Problem) -> tuple:
+    return problem.scene, task.modules, task.room, task.models
 
 
 def _touching(data: mujoco.MjData, geoms_of: Callable, first: Any, second: Any) -> bool:

@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from affordwire.errors import AffordwireError
 from affordwire.sim.environment import Environment
+from affordwire.sim.episode import Episode
 from affordwire.sim.init_states import init_states
 from affordwire.sim.problem import PLACING, Condition
 
@@ -30,8 +31,9 @@ class Starts:
         self._environment = environment
         self._resets: dict[int, list[tuple[dict, int]]] = {}
 
-    def init_state(self, trial: int, seed: int) -> Float[np.ndarray, "state"]:
-        """The task's init state number `trial`, after stock's `trial`-th reset from `seed`."""
+    def init_state(self, episode: Episode) -> Float[np.ndarray, "state"]:
+        """The task's init state for this trial, after the reset that stock makes for it."""
+        trial, seed = episode.trial, episode.seed
         if not 0 <= trial < len(self._states):
             raise AffordwireError(
                 f"{self._environment.task.name} has {len(self._states)} init states, too few for "
@@ -39,6 +41,9 @@ class Starts:
             )
         # Fixture poses are not in the init states. They depend on all the earlier resets' draws.
         random = np.random.RandomState(seed)
+        if episode.reseeded_after is not None:
+            self._environment.sample_scene(random, 1 + episode.reseeded_after)
+            return self._states[trial]
         resets = self._resets.setdefault(seed, [(random.get_state(legacy=False), 1)])
         for reset in range(min(trial, len(resets) - 1), trial + 1):
             random.set_state(resets[reset][0])

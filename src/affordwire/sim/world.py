@@ -47,7 +47,7 @@ class World:
         if episode.fresh_scene:
             states = self._starts.fresh_states(episode.trial, episode.seed)
         else:
-            states = iter([self._starts.init_state(episode.trial, episode.seed)])
+            states = iter([self._starts.init_state(episode)])
         for state in islice(states, MAX_DRAWS):
             self._begin(episode, state)
             fall = describe_fall(self.environment)
@@ -124,7 +124,7 @@ class World:
         self.data.time = state[0]
         self.data.qpos, self.data.qvel = np.split(state[1:], [self.model.nq])
         self.environment.appearance.reset()
-        for variation in episode.variations:
+        for variation in self.task.variations + episode.variations:
             names = (zlib.crc32(name.encode()) for name in (self.task.name, variation.name))
             random = np.random.default_rng([episode.seed, episode.trial, *names])
             variation.apply(self.environment, random)

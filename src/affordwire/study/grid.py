@@ -42,6 +42,7 @@ from affordwire.study.scenes import Scenes, probe_scenes
 from affordwire.study.settings import StudySettings
 from affordwire.study.swaps import instruction_swaps
 from affordwire.study.variants import Variant
+from affordwire.suites.libero_plus import refuse_its_tasks
 from affordwire.suites.tasks import find_tasks
 from affordwire.suites.variations import find_variations
 from affordwire.training.batches import Batches, require_oracle
@@ -183,6 +184,7 @@ class _Study:
 def _tasks(dataset: Dataset, settings: StudySettings) -> list[Task]:
     if settings.suite:
         tasks = find_tasks(settings.suite, settings.tasks, settings.modules)
+        refuse_its_tasks(tasks, "a study")
     elif not (tasks := trained_tasks(dataset)):
         raise AffordwireError(
             f"{dataset.root} has none of LIBERO's own tasks. Name your BDDL files with --suite."

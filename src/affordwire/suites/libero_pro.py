@@ -9,7 +9,6 @@ from affordwire.sim.installation import cache_folder
 from affordwire.suites.custom import custom_task
 
 NAME = "libero_pro"
-REPOSITORY, REVISION = "zhouxueyang/LIBERO-Pro", "c86fc3b8293185a6f373677018ff3e37f8391602"
 STOCK_SUITE = {
     f"{suite}_{axis}": suite
     for suite in ("libero_spatial", "libero_object", "libero_goal", "libero_10")

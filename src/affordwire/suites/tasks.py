@@ -12,8 +12,10 @@ from affordwire.errors import AffordwireError
 from affordwire.sim.episode import Task
 from affordwire.sim.installation import package_folder
 from affordwire.sim.problem import read_problem
-from affordwire.suites import libero_pro
+from affordwire.suites import libero_plus, libero_pro
 from affordwire.suites.custom import CUSTOM, bddl_files, custom_task, name_suites, no_tasks_in
+from affordwire.suites.libero_plus.files import Files
+from affordwire.suites.libero_plus.tasks import plus_task
 
 SUITES = {
     "libero_spatial": 220,
@@ -23,7 +25,8 @@ SUITES = {
     "libero_90": 400,
 }
 """Each stock suite, with the most control steps that one of its episodes may take."""
-STEP_LIMITS = SUITES | {suite: SUITES[stock] for suite, stock in libero_pro.STOCK_SUITE.items()}
+STOCK_SUITE = libero_pro.STOCK_SUITE | libero_plus.STOCK_SUITE
+STEP_LIMITS = SUITES | {suite: SUITES[stock] for suite, stock in STOCK_SUITE.items()}
 """The same for every suite that is known by name."""
 SPELLINGS = {
     prefix + short: suite
@@ -42,17 +45,19 @@ def find_tasks(
     """The tasks that `--suite`, `--tasks` and `--modules` name.
 
     Args:
-        suites: Names of stock or LIBERO-PRO suites, folders of BDDL files, and single files.
+        suites: Names of LIBERO's, LIBERO-PRO's or LIBERO-plus's suites, folders of BDDL files, and
+            single files.
         indices: Which tasks to take of each stock suite and folder. The default is all.
         modules: Modules or `.py` files that register the user's own classes with LIBERO.
-        benchmark_dir: A copy of LIBERO-PRO's files. By default, the one that `download` made.
-        published_prompts: Take LIBERO-PRO's instructions from the names of its files.
+        benchmark_dir: A copy of one of those two. By default, the one that `download` made.
+        published_prompts: Take their instructions from the names of their files.
 
     Raises:
         AffordwireError: For an unknown suite or index, or a faulty BDDL file.
     """
     sources = list(dict.fromkeys(source for suite in suites for source in _sources(suite)))
     folder = Path(benchmark_dir) if benchmark_dir else None
+    files = Files(folder or libero_plus.default_folder())
     loose = [one for one in sources if isinstance(one, Path) and not one.is_dir()]
     whole = [one for one in sources if isinstance(one, Path) and one.is_dir()]
     homes = list(dict.fromkeys(file.parent for file in loose))
@@ -61,16 +66,10 @@ def find_tasks(
     tasks: list[Task] = []
     for source in sources:
         if isinstance(source, str):
-            stock = libero_pro.STOCK_SUITE.get(source, source)
-            members = [task for task in stock_tasks() if task.suite == stock]
-            for task in (members[index] for index in _chosen(source, len(members), indices)):
-                is_pro = source != stock
-                tasks.append(
-                    libero_pro.pro_task(source, task, folder, published_prompts) if is_pro else task
-                )
+            tasks += _named_suite(source, indices, folder, files, published_prompts)
         elif source in whole:
-            suite, files = names[whole.index(source)], bddl_files(source)
-            tasks += [custom_task(files[i], i, suite) for i in _chosen(suite, len(files), indices)]
+            suite, own = names[whole.index(source)], bddl_files(source)
+            tasks += [custom_task(own[i], i, suite) for i in _chosen(suite, len(own), indices)]
         else:
             suite = names[len(whole) + homes.index(source.parent)] if len(homes) > 1 else CUSTOM
             tasks.append(custom_task(source, sum(task.suite == suite for task in tasks), suite))
@@ -79,7 +78,7 @@ def find_tasks(
     found = tuple(str(Path(m).expanduser().resolve()) if m.endswith(".py") else m for m in modules)
     tasks = [replace(task, modules=found) for task in tasks]
     for task in tasks:
-        if not task.stock:
+        if not (task.stock or task.axis):
             _check(task)
     return tasks
 
@@ -92,8 +91,9 @@ def check_suite(suite: str) -> str:
     """
     spelling = re.sub(r"[\s_-]+", "_", suite.strip().lower())
     if spelling not in SPELLINGS:
-        like = difflib.get_close_matches(spelling, libero_pro.STOCK_SUITE, n=1, cutoff=0.9)
-        hint = f" LIBERO-PRO, which has no demos, has {like[0]}." if like else ""
+        like = difflib.get_close_matches(spelling, STOCK_SUITE, n=1, cutoff=0.9)
+        benchmark = "LIBERO-plus" if like and like[0] in libero_plus.SIZES else "LIBERO-PRO"
+        hint = f" {benchmark}, which has no demos, has {like[0]}." if like else ""
         raise AffordwireError(f"There is no suite {suite!r}. LIBERO has {', '.join(SUITES)}.{hint}")
     return SPELLINGS[spelling]
 
@@ -120,11 +120,29 @@ def stock_tasks() -> list[Task]:
     ]
 
 
+def _named_suite(
+    suite: str,
+    indices: Sequence[int] | None,
+    folder: Path | None,
+    files: Files,
+    published_prompts: bool,
+) -> list[Task]:
+    stock = [task for task in stock_tasks() if task.suite == STOCK_SUITE.get(suite, suite)]
+    if suite in libero_plus.STOCK_SUITE:
+        chosen = _chosen(suite, len(files.names(stock[0].suite)), indices)
+        return [plus_task(files, suite, index, stock, published_prompts) for index in chosen]
+    tasks = [stock[index] for index in _chosen(suite, len(stock), indices)]
+    if suite in libero_pro.STOCK_SUITE:
+        return [libero_pro.pro_task(suite, task, folder, published_prompts) for task in tasks]
+    return tasks
+
+
 def _sources(suite: str) -> Sequence[str | Path]:
     spelling = suite.strip().lower().replace("-", "_").replace("_long_", "_10_")
-    if spelling == libero_pro.NAME:
-        return list(libero_pro.STOCK_SUITE)
-    return [spelling if spelling in libero_pro.STOCK_SUITE else _source(suite)]
+    for benchmark in libero_pro, libero_plus:
+        if spelling == benchmark.NAME:
+            return list(benchmark.STOCK_SUITE)
+    return [spelling if spelling in STOCK_SUITE else _source(suite)]
 
 
 def _source(suite: str) -> str | Path:

@@ -5,17 +5,19 @@ nothing: each draws the whole step's numbers and keeps its share.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Int, UInt8
+from jaxtyping import Float, Int, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
 from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
+from affordwire.model.config import ModelConfig
 from affordwire.model.network import Inputs, Network, Supervision
 from affordwire.training.config import TrainConfig
 
@@ -53,8 +55,7 @@ class Batches:
         size, draws, shift = self.config.batch_size, self.config.noise_draws, self.config.shift
         action_dim, views = len(self.embodiment.actions), len(self.embodiment.cameras)
         random = np.random.default_rng([self.config.seed, DRAWS, step])
-        noise = random.standard_normal((size, draws, self.chunk, action_dim), np.float32)
-        time = np.maximum(1 - random.beta(1.5, 1, (size, draws)) / LAST_TIME, 0).astype(np.float32)
+        noise, time = draw_flow(random, size, draws, (self.chunk, action_dim))
         moves = random.integers(-shift, shift + 1, (size, views, 2))
         noise, time, moves = noise[self.share], time[self.share], moves[self.share]
 
@@ -103,6 +104,15 @@ class Batches:
         return np.random.default_rng([self.config.seed, ORDER, epoch]).permutation(self.training)
 
 
+def draw_flow(
+    random: np.random.Generator, size: int, draws: int, chunk_shape: Sequence[int]
+) -> tuple[Float[np.ndarray, "size draw chunk action"], Float[np.ndarray, "size draw"]]:
+    """The noise and the flow times of Eq. 1."""
+    noise = random.standard_normal((size, draws, *chunk_shape), np.float32)
+    time = np.maximum(1 - random.beta(1.5, 1, (size, draws)) / LAST_TIME, 0)
+    return noise, time.astype(np.float32)
+
+
 def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
     """The last `count` episodes of each task that has more than that."""
     tasks = defaultdict(list)
@@ -113,6 +123,15 @@ def held_out_episodes(dataset: Dataset, count: int) -> list[int]:
         if len(episodes) > count > 0:
             held_out += episodes[-count:]
     return held_out
+
+
+def require_labels(model: ModelConfig, targets: np.ndarray, data: Path) -> None:
+    """A head that is never taught would feed the expert noise."""
+    if model.wiring_config.head and not np.isfinite(targets).any():
+        raise AffordwireError(
+            f"{data} has no contact labels, which the head of {model.wiring} needs. Choose the "
+            "wiring `base`. A conversion of LIBERO gets labels from `affordwire label --join`."
+        )
 
 
 def require_oracle(dataset: Dataset) -> None:

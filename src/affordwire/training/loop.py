@@ -10,7 +10,7 @@ from affordwire.data.dataset import Dataset
 from affordwire.errors import AffordwireError
 from affordwire.model.grounded import with_backbone_sizes
 from affordwire.model.hardware import describe_device
-from affordwire.training.batches import Batches
+from affordwire.training.batches import Batches, require_labels
 from affordwire.training.config import Config
 from affordwire.training.distributed import Ranks, init_distributed
 from affordwire.training.log import Log
@@ -64,6 +64,7 @@ def train(
         def begin() -> Start:
             if not run.saved():
                 require_large_enough_frames(config.model, run.dataset)
+                require_labels(config.model, run.dataset.frames["targets"], run.dataset.root)
             record = make_record(config, run.dataset, identify_origin(run, init_from))
             stack.enter_context(run.lock())
             start = run.claim(record)

@@ -7,6 +7,7 @@ import torch
 
 from affordwire.conventions import Rendering
 from affordwire.data.dataset import Dataset
+from affordwire.embodiment import Embodiment
 from affordwire.errors import AffordwireError
 from affordwire.model.checkpoint import read_checkpoint, read_header, read_tensors
 from affordwire.model.config import ModelConfig
@@ -88,14 +89,20 @@ def _first_network(run: Run, origin: str | Path | None) -> Network:
 
 
 def new_network(model: ModelConfig, seed: int, dataset: Dataset) -> Network:
-    """A run's network before its first step: the backbone's own weights, and the rest new."""
+    """A run's network before its first step, scaled to its dataset."""
+    network = initialise(model, seed, dataset.embodiment)
+    network.scaling.fit(dataset.actions, dataset.frames["state"])
+    return network
+
+
+def initialise(model: ModelConfig, seed: int, embodiment: Embodiment) -> Network:
+    """A network with the backbone's own weights, and the rest new."""
     model = with_backbone_sizes(model)
     if folder := grounded_folder(model.backbone):
-        network = build(replace(model, backbone="nano"), seed, embodiment=dataset.embodiment)
+        network = build(replace(model, backbone="nano"), seed, embodiment=embodiment)
         load_grounded(folder, network.backbone)
     else:
         located = replace(model, backbone=find_backbone(model.backbone))
-        network = build(located, seed, embodiment=dataset.embodiment)
+        network = build(located, seed, embodiment=embodiment)
         network.config = model
-    network.scaling.fit(dataset.actions, dataset.frames["state"])
     return network

@@ -1,5 +1,6 @@
-"""LIBERO-PRO's own loop. It runs in a process that has its `libero`, and nothing of affordwire."""
+"""A benchmark's own loop. It runs in a process that has its `libero`, and nothing of affordwire."""
 
+import json
 import sys
 import time
 from contextlib import nullcontext
@@ -14,25 +15,29 @@ from robosuite.utils.binding_utils import MjSim
 SIZE, REST = 256, [0.0] * 6 + [-1.0]
 
 
-def play(suite, index, actions, timed):
+def play(job, timed):
     """Trial 0. Unless it is `timed`, only the first and the last frame are drawn."""
-    tasks = benchmark.get_benchmark_dict()[suite]()
-    task = tasks.get_task(index)
+    tasks, actions = benchmark.get_benchmark_dict()[str(job["suite"])](), job["actions"].tolist()
+    task, states = tasks.get_task(job["index"]), tasks.get_task_init_states(job["index"])
     bddl = Path(get_libero_path("bddl_files"), task.problem_folder, task.bddl_file)
+    before = time.process_time()
     env = OffScreenRenderEnv(bddl_file_name=str(bddl), camera_heights=SIZE, camera_widths=SIZE)
     env.seed(7)
-    blank = np.zeros((SIZE, SIZE, 3), np.uint8)
+    blank, noise = np.zeros((SIZE, SIZE, 3), np.uint8), getattr(env, "noise", 0)
 
     def drawing(wanted):
+        env.noise = noise if wanted or timed else 0
         skipped = mock.patch.object(MjSim, "render", lambda *_, **__: blank)
         return nullcontext() if wanted or timed else skipped
 
     began, joints, frames, successes = time.process_time(), [], [], []
     with drawing(False):
         env.reset()
-        env.set_init_state(tasks.get_task_init_states(index)[0])
-    for step, action in enumerate([REST] * 10 + actions.tolist(), start=-10):
-        with drawing(shown := step in (-1, len(actions) - 1)):
+        env.set_init_state(states[0])
+    for step, action in enumerate([REST] * 10 + actions, start=-10):
+        if shown := step in (-1, len(actions) - 1):
+            np.random.seed(job["noise_seeds"][len(frames)])
+        with drawing(shown):
             seen, _, done, _ = env.step(action)
         joints.append(env.sim.data.qpos.copy())
         successes.append(done)
@@ -40,7 +45,7 @@ def play(suite, index, actions, timed):
             frames.append(
                 [seen[f"{n}_image"][::-1, ::-1] for n in ("agentview", "robot0_eye_in_hand")]
             )
-    seconds = time.process_time() - began
+    seconds = [began - before, time.process_time() - began]
     env.close()
     return {
         "joints": joints[10:],
@@ -50,10 +55,15 @@ def play(suite, index, actions, timed):
     }
 
 
+def prompts(suites):
+    found = (benchmark.get_benchmark_dict()[suite]() for suite in suites)
+    return [[task.name, task.language] for suite in found for task in suite.tasks]
+
+
 if __name__ == "__main__":
-    for path in sys.argv[2:]:
-        job = np.load(path)
-        np.savez(
-            path,
-            **play(str(job["suite"]), int(job["index"]), job["actions"], sys.argv[1] == "True"),
-        )
+    _, mode, *names = sys.argv
+    if mode == "prompts":
+        Path(names[0]).write_text(json.dumps(prompts(names[1:])))
+    else:
+        for path in names:
+            np.savez(path, **play(np.load(path), timed=mode == "timed"))

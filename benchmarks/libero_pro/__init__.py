@@ -1,1 +1,0 @@
-"""LIBERO-PRO against its own code."""

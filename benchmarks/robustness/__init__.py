@@ -1,0 +1,1 @@
+"""LIBERO-PRO and LIBERO-plus against their own code."""
