@@ -47,7 +47,7 @@ class LeRobotLiberoEnv(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
         trial, fresh = self._rank + self._count * self._resets, self._fresh_scenes
-        trial = trial if fresh else trial % len(init_states(self._task))
+        trial = trial if fresh else trial % self._state_count
         self._resets += 1
         if self._scene_seed is not None:
             self._world.start(Episode(self._task, trial, self._scene_seed, fresh))
@@ -64,6 +64,10 @@ class LeRobotLiberoEnv(gymnasium.Env):
     def close(self) -> None:
         if world := vars(self).pop("_world", None):
             world.close()
+
+    @cached_property
+    def _state_count(self) -> int:
+        return len(init_states(self._task))
 
     @cached_property
     def _world(self) -> World:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, TypeGuard
 
 import numpy as np
-from num2words import num2words
 
 from affordwire.embodiment import MAX_SIDE, PANDA, Embodiment
 from affordwire.errors import AffordwireError
@@ -125,6 +124,8 @@ def _is_count(value: Any) -> TypeGuard[int]:
 def _views(images: Any, robot: Embodiment) -> Any:
     """One array or, where another robot's cameras differ in size, a list."""
     if not isinstance(images, list) or len(images) != len(robot.cameras):
+        from num2words import num2words  # It loads dozens of languages.
+
         count = num2words(len(robot.cameras))
         raise AffordwireError(f"`image` must list {count} arrays: {', '.join(robot.cameras)}.")
     for image in images:

@@ -55,8 +55,7 @@ def join(
     """
     source, out = Source(Path(conversion)), Path(out)
     require_empty(out)
-    if out.resolve().is_relative_to(source.root.resolve()):
-        raise AffordwireError(f"{out} is inside {conversion}, which is only read. Choose another.")
+    source.require_outside(out)
     source.require_files(source.episodes, source.cameras)
     import_modules(modules)
     files = list_demos(demos, exclude, modules)

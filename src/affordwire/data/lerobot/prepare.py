@@ -47,8 +47,7 @@ def prepare_lerobot(
         AffordwireError: If a file is missing or damaged, or `out` holds other work.
     """
     source, out = Source(Path(root)), Path(out)
-    if out.resolve().is_relative_to(source.root.resolve()):
-        raise AffordwireError(f"{out} is inside {root}, which is only read. Choose another --out.")
+    source.require_outside(out)
     keys = choose_cameras(source, cameras)
     episodes = list(_first_of_each_task(source.episodes, settings.per_task))
     source.require_files(episodes, keys)

@@ -68,7 +68,7 @@ def _is_libero(source: Source, robot: Embodiment) -> bool:
         ) from None
     if not {one.instruction for one in source.episodes} <= stock:
         return False
-    commands = np.unique(np.concatenate([source.actions(one)[:, -1] for one in source.episodes]))
+    commands = np.concatenate([source.actions(one)[:, -1] for one in source.episodes])
     joined = source.notes.get("join", {}).get("alignment", {}).get("cameras", {})
     upright = all(flip == "none" for _, flip in joined.values())
     return upright and set(commands.tolist()) in ({-1}, {-1, 1})

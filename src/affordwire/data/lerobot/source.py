@@ -14,7 +14,15 @@ import pyarrow.parquet as pq
 from jaxtyping import Float, UInt8
 from PIL import Image
 
-from affordwire.data.lerobot import ACTION, INFO, NOTES, STATE, labels, require_lerobot
+from affordwire.data.lerobot import (
+    ACTION,
+    INFO,
+    NOTES,
+    STATE,
+    is_lerobot_dataset,
+    labels,
+    require_lerobot,
+)
 from affordwire.errors import AffordwireError
 from affordwire.files import read_json, validate
 
@@ -59,7 +67,7 @@ class Source:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        if not (root / INFO).is_file():
+        if not is_lerobot_dataset(root):
             raise AffordwireError(f"{root} is not a LeRobot dataset: it has no {INFO}.")
         self.info = validate(dict, read_json(root / INFO, AGAIN), root / INFO, AGAIN)
         if (version := self.info.get("codebase_version")) not in VERSIONS:
@@ -129,6 +137,12 @@ class Source:
                     io.BytesIO(stored["bytes"]) if stored["bytes"] else self.root / stored["path"]
                 )
                 yield np.asarray(Image.open(file).convert("RGB"))
+
+    def require_outside(self, out: Path) -> None:
+        if out.resolve().is_relative_to(self.root.resolve()):
+            raise AffordwireError(
+                f"{out} is inside {self.root}, which is only read. Choose another --out."
+            )
 
     def require_files(self, episodes: Sequence[SourceEpisode], cameras: Sequence[str]) -> None:
         """Raise, before any work, if a table or a video of these episodes is missing."""
