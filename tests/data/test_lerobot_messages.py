@@ -31,3 +31,19 @@ def test_each_cause_has_its_message(tmp_path, monkeypatch, dataset, python, inst
     with pytest.raises(SystemExit, match=message):
         main(["prepare", str(tmp_path / "in"), "--out", str(tmp_path / "out")])
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("notes", "message"),
+    [
+        ({"format_version": 2}, "a later format"),
+        ([], "damaged"),
+        ({"format_version": "x"}, "damaged"),
+    ],
+)
+def test_notes_that_cannot_be_read_are_refused(tmp_path, notes, message):
+    (tmp_path / "in/meta").mkdir(parents=True)
+    (tmp_path / "in/meta/info.json").write_text(json.dumps({"codebase_version": "v3.0"}))
+    (tmp_path / "in/meta/affordwire.json").write_text(json.dumps(notes))
+    with pytest.raises(SystemExit, match=rf"affordwire\.json .*{message}"):
+        main(["prepare", str(tmp_path / "in"), "--out", str(tmp_path / "out")])

@@ -1,5 +1,7 @@
 """Datasets out and in, against LeRobot's own reader."""
 
+import json
+
 import numpy as np
 import pytest
 from lerobot.datasets import LeRobotDataset
@@ -10,8 +12,8 @@ from affordwire.cli import main
 from affordwire.data.dataset import Dataset
 from affordwire.data.label_table import read_labels
 from affordwire.data.labels import label
-from affordwire.data.lerobot import NOTES
 from affordwire.data.lerobot.export import export
+from affordwire.data.lerobot.notes import NOTES
 from affordwire.data.lerobot.prepare import prepare_lerobot
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
@@ -53,6 +55,10 @@ def test_a_round_trip_changes_only_what_the_codec_does(prepared, exported, tmp_p
     ours, again = (one.images(range(len(back))) / 1 for one in (prepared, back))
     assert abs(again - ours).mean() < (5 if videos else 1e-9)
     assert abs(again - ours)[1:].mean() < abs(again[1:] - ours[:-1]).mean()
+
+
+def test_an_export_records_its_format(exported):
+    assert json.loads((exported / NOTES).read_text())["format_version"] == 1
 
 
 def test_export_replaces_nothing_and_needs_every_frame(prepared, exported, butter_file, tmp_path):

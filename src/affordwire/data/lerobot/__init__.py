@@ -7,8 +7,6 @@ from pathlib import Path
 from affordwire.errors import AffordwireError
 
 INFO = "meta/info.json"
-NOTES = "meta/affordwire.json"
-"""What affordwire knows of a dataset that it wrote, beyond LeRobot's own metadata."""
 IMAGES, STATE, ACTION = "observation.images.", "observation.state", "action"
 LIBERO_CAMERAS = (f"{IMAGES}image", f"{IMAGES}image2")
 SUPPORTED = "0.7."

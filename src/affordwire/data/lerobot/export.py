@@ -9,11 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from affordwire.data.dataset import Dataset
-from affordwire.data.lerobot import ACTION, IMAGES, LIBERO_CAMERAS, NOTES, STATE, require_lerobot
+from affordwire.data.lerobot import ACTION, IMAGES, LIBERO_CAMERAS, STATE, require_lerobot
 from affordwire.data.lerobot.labels import STAGE, describe_labels, to_columns
+from affordwire.data.lerobot.notes import write_notes
 from affordwire.embodiment import PANDA
 from affordwire.errors import AffordwireError
-from affordwire.files import atomic, require_empty, write_json
+from affordwire.files import atomic, require_empty
 
 
 def export(data: Path, out: Path, videos: bool = True) -> int:
@@ -64,7 +65,7 @@ def export(data: Path, out: Path, videos: bool = True) -> int:
             "label_version": dataset.label_version,
             "tasks": {n: [one.suite, one.task] for n, one in enumerate(dataset.episodes)},
         }
-        write_json(scratch / NOTES, notes)
+        write_notes(scratch, notes)
     return len(dataset)
 
 

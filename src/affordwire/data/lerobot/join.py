@@ -16,13 +16,14 @@ from affordwire.conventions import VIEWS
 from affordwire.data.demos import DemoFile, list_demos
 from affordwire.data.label_table import read_rows
 from affordwire.data.labels import label
-from affordwire.data.lerobot import INFO, NOTES, labels
+from affordwire.data.lerobot import INFO, labels
 from affordwire.data.lerobot.alignment import Alignment, find_alignment
 from affordwire.data.lerobot.matching import DemoIndex, Match
+from affordwire.data.lerobot.notes import write_notes
 from affordwire.data.lerobot.source import Source, SourceEpisode
 from affordwire.data.targets import LABEL_VERSION
 from affordwire.errors import AffordwireError
-from affordwire.files import atomic, require_empty, write_json
+from affordwire.files import atomic, require_empty
 from affordwire.sim.stock import import_modules
 
 Columns = dict[str, np.ndarray]
@@ -124,7 +125,7 @@ def _write_copy(source: Source, out: Path, columns: dict[int, Columns], joined: 
         features = source.info["features"] | labels.describe_labels(cameras)
         (scratch / INFO).write_text(json.dumps(source.info | {"features": features}, indent=4))
         notes = source.notes | {"label_version": LABEL_VERSION, "join": asdict(joined)}
-        write_json(scratch / NOTES, notes)
+        write_notes(scratch, notes)
 
 
 def _add_columns(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from affordwire.data.lerobot import IMAGES, NOTES
+from affordwire.data.lerobot import IMAGES
+from affordwire.data.lerobot.notes import NOTES
 from affordwire.data.lerobot.source import AGAIN, Source
 from affordwire.embodiment import PANDA, Embodiment
-from affordwire.errors import AffordwireError
+from affordwire.errors import REINSTALL, AffordwireError
 from affordwire.files import validate
 
 USUAL_LIBERO_CAMERAS = (["image", "image2"], ["image", "wrist_image"])
@@ -64,7 +65,7 @@ def _is_libero(source: Source, robot: Embodiment) -> bool:
     except ModuleNotFoundError:
         raise AffordwireError(
             f"{source.root} has the keys of LIBERO's conversions, and only LIBERO can tell whether "
-            'it is one. Run pip install ".[libero]" in a clone of affordwire.'
+            f"it is one. Run {REINSTALL}."
         ) from None
     if not {one.instruction for one in source.episodes} <= stock:
         return False

@@ -14,15 +14,8 @@ import pyarrow.parquet as pq
 from jaxtyping import Float, UInt8
 from PIL import Image
 
-from affordwire.data.lerobot import (
-    ACTION,
-    INFO,
-    NOTES,
-    STATE,
-    is_lerobot_dataset,
-    labels,
-    require_lerobot,
-)
+from affordwire.data.lerobot import ACTION, INFO, STATE, is_lerobot_dataset, labels, require_lerobot
+from affordwire.data.lerobot.notes import read_notes
 from affordwire.errors import AffordwireError
 from affordwire.files import read_json, validate
 
@@ -75,6 +68,7 @@ class Source:
                 f"{root} is a LeRobot dataset of version {version}, and affordwire reads "
                 f"{', '.join(VERSIONS)}. Convert it with LeRobot's scripts, or upgrade affordwire."
             )
+        self.notes = read_notes(root, AGAIN)
         require_lerobot()
         with _reading(root / "meta"):
             self.fps = float(self.info["fps"])
@@ -86,7 +80,6 @@ class Source:
             self.episodes = sorted(map(self._episode, self._rows()), key=lambda one: one.index)
         self.action = self._first_of(ACTION, "actions")
         self.state = self._first_of(STATE, "state")
-        self.notes = read_json(root / NOTES, AGAIN) if (root / NOTES).is_file() else {}
         if not (self.action and self.cameras and self.episodes):
             raise AffordwireError(
                 f"{root} needs episodes with `{ACTION}` and an RGB camera. It has "
