@@ -108,7 +108,7 @@ def test_a_server_gets_the_prompts_and_tasks_without_assets_are_named(quick, tmp
     assert left_out in capsys.readouterr().err and left_out in " ".join(summary["departures"])
     assert not any("Trials" in sentence for sentence in summary["departures"])
     lines = [line.split("\t") for line in (tmp_path / "missing.txt").read_text().splitlines()]
-    assert [(key, file[-7:]) for key, _, file in lines] == [
+    assert [(key, file) for key, _, file in lines] == [
         (f"{SUITE}/5", "dim.xml"),
         (f"{SUITE}/6", "can.xml"),
     ]

@@ -56,10 +56,14 @@ def count_trials(tasks: Sequence[Task], trials: int) -> int:
 
 
 def list_missing(missing: Sequence[Task], folder: Path) -> None:
-    """Write a line for each task that is left out, with an asset that it lacks."""
+    """Write a line for each task that is left out, with the name of an asset that it lacks."""
     if not missing:
         (folder / MISSING).unlink(missing_ok=True)
         return
-    lines = (f"{task.suite}/{task.index}\t{task.name}\t{task.missing}\n" for task in missing)
+    lines = (
+        f"{task.suite}/{task.index}\t{task.name}\t{task.missing.name}\n"
+        for task in missing
+        if task.missing
+    )
     with atomic(folder / MISSING) as scratch:
         scratch.write_text("".join(lines), "utf-8")
