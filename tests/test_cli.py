@@ -42,6 +42,16 @@ def test_simulator_commands_name_the_extra(command):
     assert "[libero]" in result.stderr and "Traceback" not in result.stderr
 
 
+def test_doctor_says_once_that_the_simulator_is_missing():
+    result = run(
+        "import sys; sys.modules.update(mujoco=None)\n"
+        "from affordwire.cli import main; main(['doctor'])"
+    )
+    devices, simulator = result.stdout.splitlines()
+    assert result.returncode == 1 and devices.startswith("ok")
+    assert "Training and serving work" in simulator and "[libero]" in simulator
+
+
 def test_doctor_names_a_missing_driver_and_missing_assets(tmp_path):
     result = run(
         "from affordwire import doctor; from affordwire.cli import main\n"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 
 from affordwire.errors import REINSTALL, AffordwireError
 from affordwire.sim.installation import INSTALL_EGL, assets_folder, simulator_versions
@@ -20,15 +21,23 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    for name, (_, remedy) in CHECKS.items():
-        with closing(Worker(lambda: _run)) as worker:
-            worker.send(name)
-            try:
-                yield Finding(name, True, worker.receive())
-            except WorkerDied:
-                yield Finding(name, False, f"the check crashed. {remedy}")
-            except AffordwireError as error:
-                yield Finding(name, False, str(error))
+    if find_spec("mujoco"):
+        yield from map(_check, CHECKS)
+        return
+    yield _check("devices")
+    detail = f"not installed. Training and serving work without it. For the rest, run {REINSTALL}."
+    yield Finding("simulator", False, detail)
+
+
+def _check(name: str) -> Finding:
+    with closing(Worker(lambda: _run)) as worker:
+        worker.send(name)
+        try:
+            return Finding(name, True, worker.receive())
+        except WorkerDied:
+            return Finding(name, False, f"the check crashed. {CHECKS[name][1]}")
+        except AffordwireError as error:
+            return Finding(name, False, str(error))
 
 
 def _run(name: str) -> str:
