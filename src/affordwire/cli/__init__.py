@@ -8,7 +8,7 @@ from affordwire.errors import REINSTALL, AffordwireError
 
 COMMANDS = {
     "quickstart": "go from nothing to an evaluated policy and its report",
-    "download": "fetch the official demonstrations",
+    "download": "fetch the official demonstrations, LIBERO-PRO or LIBERO-plus",
     "demos": "record scripted demonstrations",
     "label": "find the contact targets in demonstrations",
     "prepare": "render demonstrations into a training dataset",
@@ -22,7 +22,7 @@ COMMANDS = {
     "film": "film recorded episodes from their actions",
     "rebuild": "make nano-libero again from nothing",
     "study": "train and evaluate the paper's grid of variants",
-    "report": "write the page for a study or an evaluation",
+    "report": "write the page for a study, an evaluation or a robustness profile",
     "serve": "answer openpi's and StarVLA's clients",
     "doctor": "check rendering, assets, versions and devices",
 }

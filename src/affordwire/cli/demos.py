@@ -28,7 +28,7 @@ def demos(
         tasks: LIBERO's task indices. The default is all.
         per_task: Successful demos for each task. Raise it to add to the demos in --out.
         seed: Decides the scenes and the paths.
-        vary: Changes to each scene, such as layout.
+        vary: Variations of each demo: layout, camera, light, texture, robot, noise or language.
         vary_level: The strength of those changes.
         mistakes: Start each demo at a grasp or a release that goes wrong, to show the recovery.
         correct: Let this checkpoint act first, and start each demo where it grasps or releases.

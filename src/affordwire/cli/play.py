@@ -32,7 +32,7 @@ class Options:
     fresh_scenes: bool = False
     """Sample a new scene in place of an init state."""
     vary: tuple[str, ...] = ()
-    """Variations of the scene: `layout` gives the movable objects new places."""
+    """Variations of the episode: layout, camera, light, texture, robot, noise or language."""
     vary_level: int = EvalSettings.vary_level
     """The strength of the variations, from 1 to 5."""
     max_steps: int | None = None

@@ -58,7 +58,7 @@ class EvalSettings:
     videos: int = 0
     """Film this many successes and this many failures of each task."""
     workers: int | None = None
-    """Simulator processes. By default one for each core, as far as the memory allows."""
+    """Simulator processes. By default one a core, or 1.5 with a GPU, as far as memory allows."""
     vary: tuple[str, ...] = ()
     """Variations of each episode: layout, camera, light, texture, robot, noise or language."""
     vary_level: int = DEFAULT_LEVEL
