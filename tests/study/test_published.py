@@ -35,7 +35,7 @@ def rows(*pages):
 
 @pytest.mark.parametrize(
     "name, tables, quoted",
-    [("headline", ["suites"], 2), ("study", ["suites", "effects"], 11)],
+    [("headline", ["suites"], 2), ("study", ["suites", "effects", "beyond"], 14)],
 )
 def test_the_docs_quote_the_reports_estimates(tmp_path, name, tables, quoted):
     folder = write_report(shutil.copytree(RESULTS / name, tmp_path / name)).parent
